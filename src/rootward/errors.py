@@ -1,0 +1,25 @@
+"""The errors that a user can cause and cure. The command prints them without a traceback."""
+
+
+class RootwardError(Exception):
+    """A mistake whose message names the cause and the cure."""
+
+
+class InputError(RootwardError, ValueError):
+    """A graph, a file or a query cannot be read as it is."""
+
+
+class UnknownNameError(InputError):
+    """An entity or relation is not in the graph, or its name is shared."""
+
+
+class SettingsError(RootwardError, ValueError):
+    """A setting is unknown, out of range or at odds with another."""
+
+
+class StorageError(RootwardError):
+    """A model folder cannot be read or written."""
+
+
+class TrainingError(RootwardError):
+    """Training diverged, and left no model."""

@@ -1,0 +1,1 @@
+"""Pure functions of tensors: hyperbolic space and Givens maps."""

@@ -1,0 +1,1 @@
+"""Graphs: reading, splitting and describing them. Nothing here imports PyTorch."""

@@ -1,0 +1,66 @@
+"""Facts as directed queries, and an index from each query to its answers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+# (n, 3) integers: head, relation, tail; or anchor, directed relation, answer.
+Triples = NDArray[np.int32]
+Integers = NDArray[np.int64]
+
+
+def both_directions(triples: Triples) -> Triples:
+    """Each fact as (head, 2r, tail), and then each as (tail, 2r + 1, head)."""
+    directed = np.concatenate((triples, triples[:, ::-1]))
+    directed[:, 1] *= 2
+    directed[len(triples) :, 1] += 1
+    return directed
+
+
+def run_starts(ordered: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Where each run of equal values begins."""
+    starts = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts
+
+
+class FactIndex:
+    """Distinct directed facts, sorted by anchor, relation and answer.
+
+    Query q has the key anchor · 2R + directed relation, and the answers[offsets[q]:offsets[q + 1]].
+    """
+
+    def __init__(self, directed: Triples, entities: int, relations: int) -> None:
+        self._directions = 2 * relations
+        codes = self._key(directed[:, 0], directed[:, 1])
+        codes *= entities
+        codes += directed[:, 2]
+        codes.sort()
+        codes = codes[run_starts(codes)]
+        self.answers = (codes % entities).astype(np.int32)
+        codes //= entities
+        starts = run_starts(codes)
+        self.keys = codes[starts]
+        self.offsets = np.flatnonzero(np.append(starts, True))
+
+    def _key(self, anchors: NDArray[np.integer], relations: NDArray[np.integer]) -> Integers:
+        return anchors.astype(np.int64) * self._directions + relations
+
+    def spans(
+        self, anchors: NDArray[np.integer], relations: NDArray[np.integer]
+    ) -> tuple[Integers, Integers]:
+        """(start, stop) of each query's answers. A query with none has start = stop."""
+        keys = self._key(anchors, relations)
+        first, last = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
+        return self.offsets[first], self.offsets[last]
+
+    def contains(self, directed: NDArray[np.integer]) -> NDArray[np.bool_]:
+        low, stop = self.spans(directed[:, 0], directed[:, 1])
+        high, wanted, last = stop, directed[:, 2], len(self.answers) - 1
+        if last < 0:
+            return np.zeros(len(directed), bool)
+        while (open_ := low < high).any():
+            middle = (low + high) // 2
+            below = open_ & (self.answers[np.minimum(middle, last)] < wanted)
+            low, high = np.where(below, middle + 1, low), np.where(below, high, middle)
+        found: NDArray[np.bool_] = (low < stop) & (self.answers[np.minimum(low, last)] == wanted)
+        return found

@@ -1,0 +1,103 @@
+"""Kernels that set known answers aside: from negatives in training, and from rivals in ranking."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, view
+from rootward.kernels.interface import Known
+
+_ROW_TILE = 256
+
+
+def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
+    groups, width = block.shape
+    tasks = groups * tiles(len(scores) // groups, _ROW_TILE)
+    buckets = 1 << (4 * width).bit_length()
+    chains = np.empty((min(tasks, torch.get_num_threads()), buckets + width), np.int32)
+    _mask(scores.numpy(), view(block), *map(view, known), chains)
+
+
+def count_rivals(
+    scores: Tensor, first_id: int, rows: Tensor, targets: Tensor, known: Known
+) -> Tensor:
+    counts = torch.empty(len(rows))
+    _count(view(scores), first_id, view(rows), view(targets), *map(view, known), counts.numpy())
+    return counts
+
+
+@inline
+def _bisect(answers: Array, low: int, high: int, entity: int) -> int:
+    """The first place from `low` to `high` whose answer is not below the entity."""
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if answers[middle] < entity else (low, middle)
+    return low
+
+
+@threaded_kernel
+def _mask(
+    scores: Array,
+    block: Array,
+    answers: Array,
+    start: Array,
+    stop: Array,
+    chains: Array,
+) -> None:
+    groups, width = block.shape
+    group_size, buckets = len(scores) // groups, chains.shape[1] - width
+    column = scores.shape[1] - width
+    down, threads = tiles(group_size, _ROW_TILE), len(chains)
+    for thread in prange(threads):
+        for task in range(*share(groups * down, thread, threads)):
+            group = task // down
+            # A hash table of the group's columns: each bucket's first, then each column's next.
+            for bucket in range(buckets):
+                chains[thread, bucket] = -1
+            for j in range(width):
+                bucket = block[group, j] & (buckets - 1)
+                chains[thread, buckets + j], chains[thread, bucket] = chains[thread, bucket], j
+            top = group * group_size + task % down * _ROW_TILE
+            for row in range(top, min(top + _ROW_TILE, (group + 1) * group_size)):
+                if stop[row] - start[row] > 16 * width:  # a hub: look up the columns instead
+                    for j in range(width):
+                        place = _bisect(answers, start[row], stop[row], block[group, j])
+                        if place < stop[row] and answers[place] == block[group, j]:
+                            scores[row, column + j] = -np.inf
+                    continue
+                for place in range(start[row], stop[row]):
+                    link = chains[thread, answers[place] & (buckets - 1)]
+                    while link >= 0:
+                        if block[group, link] == answers[place]:
+                            scores[row, column + link] = -np.inf
+                        link = chains[thread, buckets + link]
+
+
+@inline
+def _half_points(score: float, target: float) -> Any:
+    """0 below the target, 1 level with it, and 2 above it or where either is NaN."""
+    return np.int32(2 - (score < target) - (score <= target))
+
+
+@threaded_kernel
+def _count(
+    scores: Array,
+    first_id: int,
+    rows: Array,
+    targets: Array,
+    answers: Array,
+    start: Array,
+    stop: Array,
+    counts: Array,
+) -> None:
+    for i in prange(len(rows)):
+        row, target, points = scores[rows[i]], targets[i], np.int32(0)
+        for j in range(len(row)):
+            points = np.int32(points + _half_points(row[j], target))
+        place = _bisect(answers, start[i], stop[i], first_id)
+        while place < stop[i] and answers[place] < first_id + len(row):
+            points = np.int32(points - _half_points(row[answers[place] - first_id], target))
+            place += 1
+        counts[i] = points / 2

@@ -1,0 +1,91 @@
+"""How kernels are compiled, cached and handed their arguments."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import platformdirs
+import torch
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+prange: Callable[[int], range] = numba.prange
+
+
+def _cache_folder() -> str:
+    # Numba checks only the file that defines a kernel, not the files of what it inlines.
+    package = Path(__file__).parents[2]
+    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("geometry/*.py")])
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rootward")
+    return str(Path(root) / "kernels" / digest[:16])
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+# Only `prange` loops are shared out. Looking for other work to share costs time in compiling.
+_PRANGE_ONLY = dict.fromkeys(
+    ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
+)
+
+
+def _compile(function: _Function, *, parallel: Any) -> _Function:
+    # Numba reads its cache folder as it decorates, so other libraries keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        compiled: _Function = numba.njit(
+            cache=True, nogil=True, parallel=parallel, error_model="numpy", no_cfunc_wrapper=True
+        )(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    return compiled
+
+
+def kernel(function: _Function) -> _Function:
+    return _compile(function, parallel=False)
+
+
+def threaded_kernel(function: _Function) -> _Function:
+    """A kernel whose `prange` loop is shared among the threads."""
+    return _compile(function, parallel=dict(_PRANGE_ONLY))
+
+
+def inline(function: _Function) -> _Function:
+    """A part of a kernel. It stays a plain function, so a kernel that closes over it is cached."""
+    register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return function
+
+
+def view(tensor: Tensor) -> Array:
+    """The tensor's memory as a C-ordered array: one layout, so each kernel compiles once."""
+    return tensor.contiguous().numpy()
+
+
+def empty(*shape: int) -> Array:
+    return torch.empty(shape).numpy()  # unlike NumPy's, this memory starts on a cache line
+
+
+@inline
+def workspace(size: int) -> Array:
+    """Floats that start on a cache line. Made by the thread that uses them, they stay in its cache."""
+    memory = np.empty(size + 16, np.float32)
+    return memory[(64 - np.int64(memory.ctypes.data) % 64) // 4 :]
+
+
+@inline
+def share(size: int, part: int, parts: int) -> tuple[int, int]:
+    """The start and stop of one part of range(size). Every kernel gives a thread the same queries."""
+    return part * size // parts, (part + 1) * size // parts
+
+
+@inline
+def tiles(size: int, tile: int) -> int:
+    return (size + tile - 1) // tile

@@ -1,0 +1,116 @@
+"""The formulas that turn a pair's sums into its comparison.
+
+    link(sums, query, norms, lifted) → (value, ∂/∂sums, ∂/∂query, ∂/∂‖t‖)
+
+`sums` are two sums over coordinates, `query` is four numbers of the query, `norms` are ‖t‖ and
+1/‖t‖, and `lifted` is from `lift`. What a kernel does not use of these, the compiler drops.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rootward.geometry.hyperboloid import MAX_GAP, MAX_RADIUS, MIN_GAP, ROOT_FLOOR
+from rootward.kernels.cpu.elementary import at_least, at_most, expm1, log1p, spread
+from rootward.kernels.cpu.jit import inline
+from rootward.kernels.cpu.lanes import Lanes, if_less, sqrt
+
+Two = tuple[Lanes, Lanes]
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
+Linked = tuple[Lanes, Two, Four, Lanes]
+
+
+class Link(NamedTuple):
+    formula: Callable[[Two, Four, Two, Four], Linked]
+    sums: int = 1
+    hyperbolic: bool = False
+
+
+@inline
+def _of_one_sum(value: Lanes, slope: Lanes) -> Linked:
+    zero = spread(0.0)
+    return value, (slope, zero), (zero, zero, zero, zero), zero
+
+
+@inline
+def _identity(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
+    return _of_one_sum(sums[0], spread(1.0))
+
+
+@inline
+def _root(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
+    root = sqrt(sums[0] + ROOT_FLOOR)
+    return _of_one_sum(root, 0.5 / root)
+
+
+@inline
+def lift(root_c: Lanes, norm: Lanes, inverse_norm: Lanes) -> Four:
+    """exp₀(t) = (stretch·t, height). Returns these two, and their slopes along √c‖t‖."""
+    radius = (root_c + root_c) * norm
+    grown = expm1(at_most(radius, MAX_RADIUS))
+    shrunk = grown / (grown + 1.0)  # 1 − e^(−radius)
+    sinh, height = 0.5 * (grown + shrunk), 0.5 * grown * shrunk
+    inside = if_less(radius, MAX_RADIUS, 2.0, 0.0)
+    return sinh * inverse_norm, height, inside * (height + 1.0) * inverse_norm, inside * sinh
+
+
+@inline
+def _squared_distance(gap: Lanes, root_c: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """(arcosh(1 + gap) / √c)², and its slopes along the gap and along √c."""
+    held = at_most(at_least(gap, MIN_GAP), MAX_GAP)
+    sinh = sqrt(held * (held + 2.0))
+    inverse = 1.0 / root_c
+    distance = log1p(held + sinh) * inverse
+    value = distance * distance
+    return (
+        value,
+        if_less(MIN_GAP, gap, 2.0 * inverse * distance / sinh, 0.0),
+        -2.0 * inverse * value,
+    )
+
+
+@inline
+def _hyperbolic(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
+    """sums = (⟨q, t⟩,) and query = (q's height, √c)."""
+    product, (q_height, root_c, _, _) = sums[0], query
+    (norm, inverse_norm), (stretch, height, stretch_slope, height_slope) = norms, lifted
+    q_time = q_height + 1.0
+    value, d_gap, d_root_c = _squared_distance(
+        q_height + q_time * height - stretch * product, root_c
+    )
+    d_radius = d_gap * (q_time * height_slope - product * stretch_slope)
+    d_product, zero = -d_gap * stretch, spread(0.0)
+    d_query = d_gap * (height + 1.0), d_root_c + d_radius * norm, zero, zero
+    return value, (d_product, zero), d_query, d_radius * root_c - d_product * product * inverse_norm
+
+
+@inline
+def _shifted(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
+    """sums = (⟨q, t⟩, ⟨s, t⟩) and query = (q's height, √c, s's height, ⟨q, s⟩), for a shift s."""
+    q_height, root_c, s_height, q_dot_s = query
+    (norm, inverse_norm), (stretch, height, stretch_slope, height_slope) = norms, lifted
+    # With T = exp₀(t): T ⊕ s = (s + along·T, moved_height), as in `mobius_add`.
+    q_dot_t, s_dot_t = stretch * sums[0], stretch * sums[1]
+    q_time, s_time, share = q_height + 1.0, s_height + 1.0, 1.0 / (height + 2.0)
+    along = s_time + s_dot_t * share
+    moved_height = s_height + s_time * height + s_dot_t
+    value, d_gap, d_root_c = _squared_distance(
+        q_height + q_time * moved_height - q_dot_s - along * q_dot_t, root_c
+    )
+    d_q_dot_t, d_s_dot_t = -d_gap * along, d_gap * (q_time - q_dot_t * share)
+    d_height = d_gap * (q_time * s_time + q_dot_t * s_dot_t * share * share)
+    d_stretch = d_q_dot_t * sums[0] + d_s_dot_t * sums[1]
+    d_radius = d_height * height_slope + d_stretch * stretch_slope
+    d_query = (
+        d_gap * (moved_height + 1.0),
+        d_root_c + d_radius * norm,
+        d_gap * (q_time * (height + 1.0) - q_dot_t),
+        -d_gap,
+    )
+    d_norm = d_radius * root_c - d_stretch * stretch * inverse_norm
+    return value, (d_q_dot_t * stretch, d_s_dot_t * stretch), d_query, d_norm
+
+
+IDENTITY = Link(_identity)
+ROOT = Link(_root)
+HYPERBOLIC = Link(_hyperbolic, hyperbolic=True)
+SHIFTED_HYPERBOLIC = Link(_shifted, sums=2, hyperbolic=True)

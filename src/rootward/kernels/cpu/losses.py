@@ -1,0 +1,72 @@
+"""The three losses and their gradients, in one kernel. `reference.loss` has the formulas."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rootward.kernels.cpu.elementary import WIDE, at_least, exp, load, log1p, spread
+from rootward.kernels.cpu.jit import Array, inline, prange, threaded_kernel, view
+from rootward.kernels.cpu.lanes import Lanes, highest, if_less, store, totals
+from rootward.kernels.interface import Loss
+
+_LOWEST = float(np.finfo(np.float32).min)
+
+
+def loss(kind: Loss, scores: Tensor, weights: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    gradient, losses = torch.empty(scores.shape), torch.empty(len(scores))
+    softmax, logistic = kind == "cross-entropy", kind == "logistic"
+    alpha = 1.0 if softmax else 0.0 if logistic else temperature
+    _losses(view(scores), view(weights), alpha, softmax, logistic, losses.numpy(), gradient.numpy())
+    return losses.sum(), gradient
+
+
+@inline
+def _softplus_and_sigmoid(x: Lanes) -> tuple[Lanes, Lanes]:
+    small = exp(-abs(x))
+    return at_least(x, 0.0) + log1p(small), if_less(x, 0.0, small, 1.0) / (1.0 + small)
+
+
+@threaded_kernel
+def _losses(
+    scores: Array,
+    weights: Array,
+    alpha: float,
+    softmax: bool,
+    logistic: bool,
+    losses: Array,
+    gradient: Array,
+) -> None:
+    negatives = scores.shape[1] - 1
+    for row in prange(len(scores)):
+        first, positive, weight = row * scores.shape[1] + 1, scores[row, 0], weights[row]
+        # Each negative's share is exp(α·(s − top)) / mass. A masked one has none.
+        tops = spread(positive if softmax else _LOWEST)
+        for j in range(0, negatives, WIDE):
+            tops = at_least(load(scores, first + j, negatives - j, -np.inf), tops)
+        top, masses = highest(tops), spread(0.0)
+        for j in range(0, negatives, WIDE):
+            s = load(scores, first + j, negatives - j, -np.inf)
+            share = if_less(s, _LOWEST, 0.0, exp(alpha * (s - top)))
+            store(gradient, first + j, negatives - j, share)
+            masses += share
+        mass = totals((masses,))[0] + (math.exp(positive - top) if softmax else 1.0 * logistic)
+        scale, penalties = weight / max(mass, 1.0), spread(0.0)
+        for j in range(0, negatives, WIDE):
+            share = scale * load(gradient, first + j, negatives - j, 0.0)
+            if not softmax:
+                softplus, sigmoid = _softplus_and_sigmoid(
+                    load(scores, first + j, negatives - j, 0.0)
+                )
+                penalties += share * softplus
+                share *= sigmoid
+            store(gradient, first + j, negatives - j, share)
+        if softmax:
+            losses[row] = weight * (math.log(mass) + top - positive)
+            gradient[row, 0] = scale * math.exp(positive - top) - weight
+        else:
+            own = scale if logistic else weight
+            softplus, sigmoid = _softplus_and_sigmoid(spread(-positive))
+            losses[row] = own * highest(softplus) + totals((penalties,))[0]
+            gradient[row, 0] = -own * highest(sigmoid)

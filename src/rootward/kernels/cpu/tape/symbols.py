@@ -1,0 +1,217 @@
+"""Stand-ins for tensors that record what is done to them, and the chain rule on that record."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from rootward.kernels.cpu.tape.machine import Op
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """`width` numbers for each row. A constant has width 0, and fits any width.
+
+    The methods are the part of `Tensor` that a model may use.
+    """
+
+    op: Op
+    width: int
+    inputs: tuple["Symbol", ...]
+    detail: Any  # a constant's value, or a load's (source, column)
+
+    def __add__(self, other: "Value") -> "Symbol":
+        return _lanewise(Op.ADD, self, other)
+
+    def __sub__(self, other: "Value") -> "Symbol":
+        return _lanewise(Op.SUBTRACT, self, other)
+
+    def __rsub__(self, other: float) -> "Symbol":
+        return _lanewise(Op.SUBTRACT, other, self)
+
+    def __mul__(self, other: "Value") -> "Symbol":
+        return _lanewise(Op.MULTIPLY, self, other)
+
+    def __truediv__(self, other: "Value") -> "Symbol":
+        return _lanewise(Op.DIVIDE, self, other)
+
+    def __rtruediv__(self, other: float) -> "Symbol":
+        return _lanewise(Op.DIVIDE, other, self)
+
+    def __neg__(self) -> "Symbol":
+        return self * -1
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __getitem__(self, key: tuple[Any, slice]) -> "Symbol":
+        """x[..., a:b] of a table's row; x[..., 0::2] or x[..., 1::2] of anything."""
+        start, stop, step = key[1].indices(self.width)
+        if step == 1 and self.op is Op.LOAD:
+            return load(self.detail[0], stop - start, self.detail[1] + start)
+        if step != 2 or start > 1 or stop != self.width or self.width % 2:
+            raise NotImplementedError(f"a model cannot take the slice {key[1]}")
+        if self.op is Op.ZIP:
+            return self.inputs[start]
+        return _symbol((Op.EVENS, Op.ODDS)[start], self.width // 2, (self,))
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self.width,)
+
+    def sum(self, dim: int, keepdim: bool) -> "Symbol":
+        if dim != -1 or not keepdim:
+            raise NotImplementedError("a model can only take sum(-1, keepdim=True)")
+        if self.width == 1:
+            return self
+        return _symbol(Op.DOT, 1, self.inputs if self.op is Op.MULTIPLY else (self, constant(1)))
+
+    def square(self) -> "Symbol":
+        return self * self
+
+    def sqrt(self) -> "Symbol":
+        return _lanewise(Op.SQRT, self)
+
+    def abs(self) -> "Symbol":
+        return self * _lanewise(Op.SIGN, self)
+
+    def clamp_min(self, floor: "Value") -> "Symbol":
+        return _lanewise(Op.MAXIMUM, self, floor)
+
+    def clamp_max(self, ceiling: "Value") -> "Symbol":
+        return -(-self).clamp_min(-ceiling)
+
+    def exp(self) -> "Symbol":
+        return _lanewise(Op.EXP, self)
+
+    def expm1(self) -> "Symbol":
+        return _lanewise(Op.EXPM1, self)
+
+    def log1p(self) -> "Symbol":
+        return _lanewise(Op.LOG1P, self)
+
+    def sin(self) -> "Symbol":
+        return _lanewise(Op.SIN, self)
+
+    def cos(self) -> "Symbol":
+        return _lanewise(Op.COS, self)
+
+    def sinh(self) -> "Symbol":
+        return 0.5 * (self.expm1() - (-self).expm1())
+
+    def sigmoid(self) -> "Symbol":
+        return 1 / (1 + (-self).exp())
+
+    def softplus(self) -> "Symbol":
+        positive = self.clamp_min(0)
+        return positive + (self - 2 * positive).exp().log1p()
+
+    def flatten(self, start_dim: int) -> "Symbol":
+        """After `torch.stack((a, b), -1)`, whose symbol is flat already."""
+        return self
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, arguments: Any, keywords: Any = None
+    ) -> Any:
+        if function.__name__ == "stack" and arguments[1:] == (-1,):
+            return _zip(*arguments[0])
+        if function.__name__ in ("ones_like", "full_like"):
+            value = constant(arguments[1] if len(arguments) > 1 else 1)
+            return _symbol(Op.EXPAND, arguments[0].width, (value,))
+        return getattr(arguments[0], function.__name__)(*arguments[1:], **keywords or {})
+
+
+Value = Symbol | float
+
+
+@cache  # one object for equal expressions, so each is worked out once
+def _symbol(op: Op, width: int, inputs: tuple[Symbol, ...] = (), detail: Any = None) -> Symbol:
+    return Symbol(op, width, inputs, detail)
+
+
+def constant(value: Value) -> Symbol:
+    return value if isinstance(value, Symbol) else _symbol(Op.CONSTANT, 0, (), float(value))
+
+
+def load(source: int, width: int, column: int = 0) -> Symbol:
+    return _symbol(Op.LOAD, width, (), (source, column))
+
+
+def _widen(x: Symbol, width: int) -> Symbol:
+    if x.width in (0, width):
+        return x
+    if x.width != 1:
+        raise ValueError(f"widths {x.width} and {width} do not broadcast")
+    return _symbol(Op.EXPAND, width, (x,))
+
+
+def _lanewise(op: Op, *values: Value) -> Symbol:
+    inputs = [constant(value) for value in values]
+    if op in (Op.ADD, Op.MULTIPLY):
+        neutral = constant(float(op is Op.MULTIPLY))
+        if neutral in inputs:
+            return inputs[inputs[0] is neutral]
+    width = max(x.width for x in inputs)
+    return _symbol(op, width, tuple(_widen(x, width) for x in inputs))
+
+
+def _zip(evens: Symbol, odds: Symbol) -> Symbol:
+    return _symbol(Op.ZIP, 2 * max(evens.width, odds.width), (evens, odds))
+
+
+def in_order(outputs: Iterable[Symbol]) -> list[Symbol]:
+    """The outputs and all that they need, each after its inputs."""
+    ordered: dict[Symbol, None] = {}
+
+    def visit(symbol: Symbol) -> None:
+        if symbol not in ordered:
+            for needed in symbol.inputs:
+                visit(needed)
+            ordered[symbol] = None
+
+    for output in outputs:
+        visit(output)
+    return list(ordered)
+
+
+def _below(a: Symbol, b: Symbol) -> Symbol:
+    return _lanewise(Op.SIGN, b - a).clamp_min(0)
+
+
+# For y = op(a, b) and y's gradient g: the gradients of a and b.
+_CHAIN_RULE: dict[Op, Callable[..., tuple[Symbol, ...]]] = {
+    Op.ADD: lambda g, y, a, b: (g, g),
+    Op.SUBTRACT: lambda g, y, a, b: (g, -g),
+    Op.MULTIPLY: lambda g, y, a, b: (g * b, g * a),
+    Op.DIVIDE: lambda g, y, a, b: (g / b, -(g / b) * y),
+    Op.MAXIMUM: lambda g, y, a, b: (g - g * _below(a, b), g * _below(a, b)),
+    Op.SQRT: lambda g, y, a: (g / (y + y),),
+    Op.EXP: lambda g, y, a: (g * y,),
+    Op.EXPM1: lambda g, y, a: (g * (y + 1),),
+    Op.LOG1P: lambda g, y, a: (g / (a + 1),),
+    Op.SIN: lambda g, y, a: (g * a.cos(),),
+    Op.COS: lambda g, y, a: (-g * a.sin(),),
+    Op.DOT: lambda g, y, a, b: (_widen(g, max(a.width, b.width)) * b, g * a),
+    Op.EXPAND: lambda g, y, a: (g.sum(-1, keepdim=True),),
+    Op.EVENS: lambda g, y, a: (_zip(g, constant(0)),),
+    Op.ODDS: lambda g, y, a: (_zip(constant(0), g),),
+    Op.ZIP: lambda g, y, a, b: (g[..., 0::2], g[..., 1::2]),
+}
+
+
+def gradients(seeds: list[tuple[Symbol, Symbol]]) -> dict[Symbol, Symbol]:
+    """From (output, its gradient) pairs, the gradient of each load that they depend on."""
+    totals: dict[Symbol, Symbol] = {}
+
+    def add(symbol: Symbol, gradient: Symbol) -> None:
+        totals[symbol] = totals[symbol] + gradient if symbol in totals else gradient
+
+    for output, gradient in seeds:
+        add(output, gradient)
+    for y in reversed(in_order(output for output, _ in seeds)):
+        if y in totals and y.op in _CHAIN_RULE:
+            for x, gradient in zip(
+                y.inputs, _CHAIN_RULE[y.op](totals[y], y, *y.inputs), strict=True
+            ):
+                add(x, gradient)
+    return {symbol: total for symbol, total in totals.items() if symbol.op is Op.LOAD}

@@ -1,0 +1,142 @@
+"""The per-coordinate formulas that `sums` adds up.
+
+A query or a candidate has one or two *planes*: vectors that are read side by side, such as a point
+and its scale, or a sine and a cosine. Each formula sees the pairs q = (q₀, q₁) and t = (t₀, t₁):
+
+    add(total, q, t)          → total + term
+    back(w, q, t, dq, dt)     → (dq + w·∂term/∂q, dt + w·∂term/∂t)
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rootward.geometry.hyperboloid import ROOT_FLOOR
+from rootward.kernels.cpu.jit import inline
+from rootward.kernels.cpu.lanes import Lanes, fma, if_less, sqrt, times_sign
+
+Pair = tuple[Lanes, Lanes]
+
+
+class Term(NamedTuple):
+    add: Callable[[Lanes, Pair, Pair], Lanes]
+    back: Callable[[Lanes, Pair, Pair, Pair, Pair], tuple[Pair, Pair]]
+    factor: float = 1.0  # a constant of the gradient, which `back` leaves out
+    query_planes: int = 1
+    candidate_planes: int = 1
+    # The gradient is of the angle behind the planes, and the query's lacks the factor q₁.
+    angular: bool = False
+
+
+@inline
+def _product(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    return fma(q[0], t[0], total)
+
+
+@inline
+def _product_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    return (fma(w, t[0], dq[0]), dq[1]), (fma(w, q[0], dt[0]), dt[1])
+
+
+@inline
+def _through_difference(slope: Lanes, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    """The chain rule through q₀ − t₀."""
+    return (dq[0] + slope, dq[1]), (dt[0] - slope, dt[1])
+
+
+@inline
+def _through_scale(slope: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    """The chain rule through q₀ − q₁·t₀."""
+    return (dq[0] + slope, fma(-slope, t[0], dq[1])), (fma(-slope, q[1], dt[0]), dt[1])
+
+
+@inline
+def _square(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    difference = q[0] - t[0]
+    return fma(difference, difference, total)
+
+
+@inline
+def _square_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    return _through_difference(w * (q[0] - t[0]), dq, dt)
+
+
+@inline
+def _scaled_square(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    difference = fma(-q[1], t[0], q[0])
+    return fma(difference, difference, total)
+
+
+@inline
+def _scaled_square_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    return _through_scale(w * fma(-q[1], t[0], q[0]), q, t, dq, dt)
+
+
+@inline
+def _absolute_slope(w: Lanes, difference: Lanes) -> Lanes:
+    return if_less(0.0, abs(difference), times_sign(w, difference), 0.0)
+
+
+@inline
+def _absolute(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    return total + abs(q[0] - t[0])
+
+
+@inline
+def _absolute_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    return _through_difference(_absolute_slope(w, q[0] - t[0]), dq, dt)
+
+
+@inline
+def _scaled_absolute(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    return total + abs(fma(-q[1], t[0], q[0]))
+
+
+@inline
+def _scaled_absolute_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    return _through_scale(_absolute_slope(w, fma(-q[1], t[0], q[0])), q, t, dq, dt)
+
+
+@inline
+def _complex_difference(q: Pair, t: Pair) -> tuple[Lanes, Lanes, Lanes]:
+    real, imaginary = q[0] - t[0], q[1] - t[1]
+    return real, imaginary, sqrt(fma(real, real, fma(imaginary, imaginary, ROOT_FLOOR)))
+
+
+@inline
+def _complex(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    return total + _complex_difference(q, t)[2]
+
+
+@inline
+def _complex_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    real, imaginary, modulus = _complex_difference(q, t)
+    slope = w / modulus
+    return (
+        (fma(slope, real, dq[0]), fma(slope, imaginary, dq[1])),
+        (fma(-slope, real, dt[0]), fma(-slope, imaginary, dt[1])),
+    )
+
+
+# With x = q/2 and y = t/2:  sin(x − y) = cos x·(tan x·cos y − sin y). The query's planes are tan x
+# and |cos x|, and the candidate's are sin y and cos y.
+
+
+@inline
+def _phase(total: Lanes, q: Pair, t: Pair) -> Lanes:
+    return fma(q[1], abs(fma(q[0], t[1], -t[0])), total)
+
+
+@inline
+def _phase_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
+    # cos(x − y) = cos x·(tan x·sin y + cos y). At the kink this is one of the one-sided slopes.
+    slope = w * times_sign(fma(q[0], t[0], t[1]), fma(q[0], t[1], -t[0]))
+    return (dq[0] + slope, dq[1]), (fma(-slope, q[1], dt[0]), dt[1])
+
+
+PRODUCT = Term(_product, _product_back)
+SQUARE = Term(_square, _square_back, factor=2.0)
+SCALED_SQUARE = Term(_scaled_square, _scaled_square_back, factor=2.0, query_planes=2)
+ABSOLUTE = Term(_absolute, _absolute_back)
+SCALED_ABSOLUTE = Term(_scaled_absolute, _scaled_absolute_back, query_planes=2)
+COMPLEX = Term(_complex, _complex_back, query_planes=2, candidate_planes=2)
+PHASE = Term(_phase, _phase_back, factor=0.5, query_planes=2, candidate_planes=2, angular=True)

@@ -1,0 +1,114 @@
+"""`Kernels` in plain PyTorch: the standard in tests, and the path on devices without kernels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+from torch.utils.checkpoint import checkpoint
+
+from rootward.kernels.interface import AdamStep, Formula, Known, Lookup, Loss, Pullback, Scorer
+
+# The definitions broadcast to queries × candidates × dim, so they get this many numbers at a time.
+_SLICE_SIZE = 1 << 24
+
+
+def scorer(formula: Formula) -> Scorer:
+    return _Scorer(formula)
+
+
+class _Scorer:
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
+
+    def score(self, lookups: Sequence[Lookup], candidates: Tensor, block: Tensor) -> Tensor:
+        rows = [table[ids] for table, ids in lookups]
+        return self._compare(rows, lookups[0].table[candidates], block)
+
+    def differentiate(
+        self, lookups: Sequence[Lookup], answers: Tensor, candidates: Tensor, block: Tensor
+    ) -> tuple[Tensor, Pullback]:
+        formula, (entities, anchors), size = self._formula, lookups[0], len(answers)
+        lookups = [Lookup(entities, torch.cat((anchors, answers, candidates))), *lookups[1:]]
+        leaves = [table[ids].requires_grad_() for table, ids in lookups]
+        anchor, answer, negatives = leaves[0].tensor_split((size, 2 * size))
+        rows = [anchor, *leaves[1:]]
+        own = [formula.query(rows).define(formula.candidates(row)) for row in (answer, anchor)]
+        scores = torch.cat((*own, self._compare(rows, negatives, block)), dim=1)
+
+        def pullback(gradient: Tensor, weights: Tensor) -> Sequence[Tensor]:
+            outputs, gradients = [scores], [gradient]
+            if formula.penalty:
+                outputs.append(formula.penalty(rows, answer))
+                gradients.append(weights[:, None])
+            return torch.autograd.grad(outputs, leaves, gradients, materialize_grads=True)
+
+        return scores.detach(), pullback
+
+    def _compare(self, rows: Sequence[Tensor], candidates: Tensor, block: Tensor) -> Tensor:
+        # Queries are (G, B/G, 1, ·) and candidates (G, 1, N, ·).
+        query = self._formula.query([row.unflatten(0, (len(block), -1, 1)) for row in rows])
+
+        def compare(places: Tensor) -> Tensor:
+            scores = query.define(self._formula.candidates(candidates[places[:, None]]))
+            return scores.reshape(-1, places.shape[1])
+
+        slices = block.tensor_split(-(-block.shape[1] // max(1, _SLICE_SIZE // rows[0].numel())), 1)
+        if len(slices) == 1 or not candidates.requires_grad:
+            return torch.cat(list(map(compare, slices)), dim=1)
+        return torch.cat([checkpoint(compare, s, use_reentrant=False) for s in slices], dim=1)
+
+
+def distinct(ids: Tensor, scratch: Tensor) -> tuple[Tensor, Tensor]:
+    unique, slots = torch.unique(ids, return_inverse=True)
+    return unique, slots
+
+
+def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
+    ids = block.repeat_interleave(len(scores) // len(block), dim=0)
+    scores[:, -block.shape[1] :].masked_fill_(_is_known(ids, known), -torch.inf)
+
+
+def _is_known(ids: Tensor, known: Known) -> Tensor:
+    """Bisect each query's answers for each of its ids (B, N)."""
+    stop, last = known.stop[:, None], len(known.answers) - 1
+    low, high = known.start[:, None].expand_as(ids), stop.expand_as(ids)
+    for _ in range(int((known.stop - known.start).max()).bit_length()):
+        middle = (low + high) // 2
+        below = (known.answers[middle.clamp_max(last)] < ids) & (low < high)
+        low, high = torch.where(below, middle + 1, low), torch.where(below, high, middle)
+    return (low < stop) & (known.answers[low.clamp_max(last)] == ids)
+
+
+def loss(kind: Loss, scores: Tensor, weights: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    scores = scores.detach().requires_grad_()
+    positive, negatives = scores[:, 0], scores[:, 1:]
+    masked = negatives.isneginf()
+    if kind == "cross-entropy":  # −log softmax(s)⁺
+        losses = scores.logsumexp(1) - positive
+    elif kind == "logistic":  # the mean of log(1 + exp(∓s))
+        losses = (softplus(-positive) + softplus(negatives).sum(1)) / (1 + (~masked).sum(1))
+    else:  # −log σ(s⁺) − Σ p·log σ(−s), where p = softmax(α·s) carries no gradient
+        logits = (temperature * negatives.detach()).masked_fill(masked, torch.finfo().min)
+        losses = softplus(-positive) + (logits.softmax(1) * softplus(negatives)).sum(1)
+    total = (weights * losses).sum()
+    (gradient,) = torch.autograd.grad(total, scores)
+    return total.detach(), gradient
+
+
+def count_rivals(
+    scores: Tensor, first_id: int, rows: Tensor, targets: Tensor, known: Known
+) -> Tensor:
+    scores, targets = scores[rows], targets[:, None]
+    ids = first_id + torch.arange(scores.shape[1], device=scores.device)
+    rivals = ~_is_known(ids.expand_as(scores), known)
+    return (rivals & ~(scores <= targets)).sum(1) + (rivals & (scores == targets)).sum(1) / 2
+
+
+def adam(rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratch: Tensor) -> None:
+    ids, slots = distinct(rows.ids, scratch)
+    gradient = gradient.new_zeros(len(ids), gradient.shape[1]).index_add_(0, slots, gradient)
+    mean = moments[ids, 0].lerp(gradient, 1 - step.beta1)
+    square = moments[ids, 1].lerp(gradient.square(), 1 - step.beta2)
+    moments[ids] = torch.stack((mean, square), dim=1)
+    rows.table[ids] -= step.rate * step.rates * mean / (square.sqrt() + step.epsilon)

@@ -1,0 +1,153 @@
+"""A model with its weights: the one route from ids to scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from rootward.kernels import for_device
+from rootward.kernels.comparisons import Query
+from rootward.kernels.interface import Formula, Kernels, Lookup, Scorer
+from rootward.models.base import Kind, Model, Rows
+
+QUERY_TILE = 1024
+# The most numbers in a tile of scores, and in the entity rows that it is worked out from.
+_TILE_SCORES = 1 << 20
+_TILE_ENTITY_NUMBERS = 1 << 21
+
+
+def columns_of(model: Model) -> dict[Kind, dict[str, slice]]:
+    """Parameters of one kind lie side by side in one table. The entities' table comes first."""
+    columns: dict[Kind, dict[str, slice]] = {"entity": {}}
+    for name, parameter in model.parameters().items():
+        start = _width(columns.setdefault(parameter.per, {}))
+        columns[parameter.per][name] = slice(start, start + parameter.width)
+    return columns
+
+
+def _width(columns: dict[str, slice]) -> int:
+    return max((span.stop for span in columns.values()), default=0)
+
+
+def new_table(shape: tuple[int, ...]) -> Tensor:
+    """Zeros. NumPy asks Linux for huge pages, in which a random row is much cheaper to reach."""
+    return torch.from_numpy(np.zeros(shape, np.float32))
+
+
+def table_shapes(model: Model, entities: int, relations: int) -> dict[Kind, tuple[int, int]]:
+    rows = {"entity": entities, "relation": relations, "direction": 2 * relations, "model": 1}
+    return {kind: (rows[kind], _width(columns)) for kind, columns in columns_of(model).items()}
+
+
+@dataclass
+class Embedding:
+    model: Model
+    tables: dict[Kind, Tensor]
+
+    @classmethod
+    def initial(
+        cls, model: Model, entities: int, relations: int, generator: Generator
+    ) -> "Embedding":
+        shapes = table_shapes(model, entities, relations)
+        embedding = cls(model, {kind: new_table(shape) for kind, shape in shapes.items()})
+        for name, parameter in model.parameters().items():
+            weights = embedding.weights[name]
+            weights.copy_(parameter.initialise(torch.empty(weights.shape), generator))
+        return embedding
+
+    @cached_property
+    def columns(self) -> dict[Kind, dict[str, slice]]:
+        return columns_of(self.model)
+
+    @property
+    def weights(self) -> Rows:
+        """Each parameter's view of its table."""
+        return {
+            name: view
+            for kind, table in self.tables.items()
+            for name, view in self._named(kind, table).items()
+        }
+
+    @property
+    def device(self) -> torch.device:
+        return self.tables["entity"].device
+
+    @cached_property
+    def kernels(self) -> Kernels:
+        return for_device(self.device)
+
+    def to(self, device: torch.device) -> "Embedding":
+        return Embedding(self.model, {kind: t.to(device) for kind, t in self.tables.items()})
+
+    def lookups(self, anchors: Tensor, relations: Tensor) -> list[Lookup]:
+        """The rows of each table for these anchors and directed relations, and then `for_heads`."""
+        if "direction" in self.tables:
+            ids = {"entity": anchors, "direction": relations}
+        else:
+            ids = {"entity": anchors, "relation": relations >> 1}
+        if "model" in self.tables:
+            ids["model"] = torch.zeros_like(anchors)
+        lookups = [Lookup(self.tables[kind], ids[kind]) for kind in self.columns]
+        if "relation" in self.tables:
+            lookups.append(Lookup(self._zero_and_one, relations & 1))
+        return lookups
+
+    @cached_property
+    def _zero_and_one(self) -> Tensor:
+        return self.tables["entity"].new_tensor([[0], [1]])
+
+    def _named(self, kind: Kind, rows: Tensor) -> Rows:
+        return {name: rows[..., span] for name, span in self.columns[kind].items()}
+
+    def _anchor_and_relation(self, rows: Sequence[Tensor]) -> tuple[Rows, Rows]:
+        anchor, *others = map(self._named, self.columns, rows)
+        relation = {name: view for named in others for name, view in named.items()}
+        return anchor, relation | ({"for_heads": rows[-1]} if "relation" in self.tables else {})
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        model, strength = self.model, self.model.settings.regularisation
+
+        def query(rows: Sequence[Tensor]) -> Query:
+            return model.query(*self._anchor_and_relation(rows))
+
+        def penalty(rows: Sequence[Tensor], answer: Tensor) -> Tensor:
+            named = *self._anchor_and_relation(rows), self._named("entity", answer)
+            return strength * model.penalty(*named)
+
+        widths = [_width(columns) for columns in self.columns.values()]
+        formula = Formula(
+            widths=(*widths, 1) if "relation" in self.tables else tuple(widths),
+            query=query,
+            candidates=lambda rows: model.candidates(self._named("entity", rows)),
+            penalty=penalty if strength else None,
+        )
+        return self.kernels.scorer(formula)
+
+    def score(self, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+        """Each query's score for its own answer, to the bit as `score_all` gives it."""
+        scores = torch.empty(len(anchors), device=self.device)
+        for start in range(0, len(anchors), self._entity_tile):
+            part = slice(start, start + self._entity_tile)
+            block = torch.arange(len(answers[part]), device=self.device)[:, None]
+            lookups = self.lookups(anchors[part], relations[part])
+            scores[part] = self.scorer.score(lookups, answers[part], block)[:, 0]
+        return scores
+
+    def score_all(
+        self, anchors: Tensor, relations: Tensor, candidates: Tensor
+    ) -> Iterator[tuple[int, Tensor]]:
+        """Every query's scores for every candidate, as (first column, tile) in turn."""
+        lookups = self.lookups(anchors, relations)
+        step = max(1, min(_TILE_SCORES // len(anchors), self._entity_tile))
+        for first in range(0, len(candidates), step):
+            some = candidates[first : first + step]
+            block = torch.arange(len(some), device=self.device)[None]
+            yield first, self.scorer.score(lookups, some, block)
+
+    @property
+    def _entity_tile(self) -> int:
+        return max(1, _TILE_ENTITY_NUMBERS // self.tables["entity"].shape[1])

@@ -1,0 +1,93 @@
+"""The one settings object behind Python, the command line and the saved model."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rootward.errors import SettingsError
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """Everything that decides a run. A recipe replaces the values that were not given.
+
+    docs/settings.md describes each field.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    # The run
+    model: str = "roth"
+    dim: Annotated[int, Field(ge=1, le=16384)] = 32
+    recipe: Literal["fast", "best", "paper"] = "fast"
+    epochs: Count = 100
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Count | None = None
+    time_limit: Positive | None = None
+
+    # The formula
+    margin: float = 0.0
+    curvature: Positive | None = None
+    translation_before: bool = True
+    parts: Literal["both", "modulus", "phase"] = "both"
+    mixture_bias: bool = True
+    modulus_weight: Positive = 0.5
+    phase_weight: Positive = 0.5
+    norm: Annotated[int, Field(ge=1, le=2)] = 1
+    initial_scale: Positive = 1e-3
+
+    # The loss
+    loss: Literal["self-adversarial", "logistic", "cross-entropy"] = "self-adversarial"
+    temperature: NotNegative = 1.0
+    batch_size: Count = 1024
+    negatives: Count | Literal["all"] = 128
+    group_size: Count | None = None
+    anchor_handicap: float | None = 2.0
+    triple_weights: bool = False
+    regularisation: NotNegative = 0.0
+    stand_in_share: Share = 0.0
+
+    # The optimiser
+    learning_rate: Positive = 0.004
+    bias_rate: Positive = 1.0
+    map_rate: Positive = 1.0
+    phase_rate: Positive = 1.0
+    weight_rate: Positive = 1.0
+    beta1: Share = 0.9
+    beta2: Share = 0.999
+    epsilon: Positive = 1e-8
+    schedule: Literal["linear", "constant", "step"] = "linear"
+    warmup: Share = 0.0
+
+    # Validation
+    validations: Annotated[int, Field(ge=0)] = 5
+    patience: Count = 3
+    validation_sample: Count = 5000
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise SettingsError(" ".join(map(_explain, error.errors()))) from None
+
+    def given(self) -> dict[str, Any]:
+        """The values that were named, as opposed to left at their defaults."""
+        return self.model_dump(exclude_unset=True)
+
+    def changed(self, **values: Any) -> "Settings":
+        return Settings(**self.given() | values)
+
+
+def _explain(error: Any) -> str:
+    name = str(error["loc"][0])
+    if error["type"] != "extra_forbidden":
+        return f"Setting {name}={error['input']!r}: {error['msg'][0].lower()}{error['msg'][1:]}."
+    if close := get_close_matches(name, Settings.model_fields):
+        return f"There is no setting {name!r}. Did you mean {' or '.join(close)}?"
+    return f"There is no setting {name!r}. The settings are {', '.join(Settings.model_fields)}."

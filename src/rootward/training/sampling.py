@@ -1,0 +1,141 @@
+"""Batches of training facts with their negatives, drawn as arrays."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from rootward.graph.facts import FactIndex, Triples, both_directions
+from rootward.kernels.interface import Known
+from rootward.settings import Settings
+
+# Batches are drawn many at a time, up to this many ids.
+_DRAW_SIZE = 1 << 18
+
+
+class Batch(NamedTuple):
+    anchors: Tensor  # (B,)
+    relations: Tensor  # (B,), directed
+    answers: Tensor  # (B,)
+    negatives: Tensor  # (groups, N)
+    weights: Tensor  # (B,), which add up to 1; padding has none
+    # (B,): taken off the anchor's score as its own negative; ∞ where it is not to be one
+    handicaps: Tensor
+    known: Known
+
+
+def seeded(*keys: int, device: torch.device | None = None) -> Generator:
+    """A generator that depends on these numbers alone, so that a run can start at any step."""
+    seed = np.random.SeedSequence(keys).generate_state(1, np.uint64)[0]
+    return Generator(device).manual_seed(int(seed))
+
+
+class Sampler:
+    """Draws from the training facts and knows no others.
+
+    The last of the `entities` is the stand-in for any entity that training never sees. It is drawn
+    as a negative like the rest, and it asks the queries of some entities that have only one fact.
+    """
+
+    def __init__(
+        self,
+        train: Triples,
+        entities: int,
+        relations: int,
+        settings: Settings,
+        device: torch.device,
+    ) -> None:
+        self._settings, self._entities, self._device = settings, entities, device
+        self._directions = 2 * relations
+        index = FactIndex(_with_stand_in(train, entities, settings), entities, relations)
+        counts = np.diff(index.offsets)
+        query_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        loops = np.zeros(len(counts), bool)
+        loops[
+            query_of[(index.keys // self._directions).astype(np.int32)[query_of] == index.answers]
+        ] = True
+        self._keys, self._offsets, self._answers, self._query_of, self._loops = (
+            torch.as_tensor(array, device=device)
+            for array in (index.keys, index.offsets, index.answers, query_of, loops)
+        )
+        self._weights = None
+        if settings.triple_weights:
+            self._weights = torch.as_tensor(
+                _triple_weights(index, query_of, relations), device=device
+            )
+
+        self.examples = len(index.answers)
+        wanted = min(settings.batch_size, self.examples)
+        self._draws_negatives = settings.negatives != "all" and settings.negatives < entities
+        self._width = int(settings.negatives) if self._draws_negatives else entities
+        group_size = min(settings.group_size or wanted, wanted) if self._draws_negatives else wanted
+        self._groups = -(-wanted // group_size)
+        self.batch_size = self._groups * group_size
+        self.steps_per_epoch = -(-self.examples // self.batch_size)
+
+    def epoch(self, number: int, first_step: int = 0) -> Iterator[Batch]:
+        generator = seeded(self._settings.seed, 1, number, device=self._device)
+        order = torch.randperm(
+            self.examples, generator=generator, device=self._device, dtype=torch.int32
+        )
+        steps = max(1, _DRAW_SIZE // (self.batch_size + self._groups * self._width))
+        for start in range(first_step - first_step % steps, self.steps_per_epoch, steps):
+            chosen = order[start * self.batch_size : (start + steps) * self.batch_size]
+            generator = seeded(self._settings.seed, 2, number, start, device=self._device)
+            yield from self._batches(chosen, generator)[max(0, first_step - start) :]
+
+    def _batches(self, chosen: Tensor, generator: Generator) -> list[Batch]:
+        padding = -len(chosen) % self.batch_size
+        real = (torch.arange(len(chosen) + padding, device=self._device) < len(chosen)).view(
+            -1, self.batch_size
+        )
+        chosen = torch.cat((chosen, chosen[-1:].expand(padding))).view_as(real)
+        # Neighbours that share a relation share work in the kernels.
+        keys = self._keys[self._query_of[chosen]]
+        relations, order = (keys % self._directions).sort(dim=1, stable=True)
+        chosen, keys, real = (column.gather(1, order) for column in (chosen, keys, real))
+        queries = self._query_of[chosen]
+        weights = real.float() if self._weights is None else real * self._weights[chosen]
+        # A short batch is not scaled up: each of its facts counts as it would in a whole one.
+        totals = weights.sum(1, keepdim=True) * self.batch_size / real.sum(1, keepdim=True)
+        shape = len(chosen), self._groups, self._width
+        if self._draws_negatives:
+            negatives = torch.randint(
+                self._entities, shape, generator=generator, device=self._device
+            )
+        else:
+            negatives = torch.arange(self._entities, device=self._device).expand(shape)
+        handicap = self._settings.anchor_handicap
+        columns = (
+            keys // self._directions,
+            relations,
+            self._answers[chosen].long(),
+            negatives,
+            weights / totals,
+            torch.where(
+                self._loops[queries], torch.inf, torch.inf if handicap is None else handicap
+            ),
+        )
+        spans = zip(self._offsets[queries], self._offsets[queries + 1], strict=True)
+        known = [Known(self._answers, start, stop) for start, stop in spans]
+        return list(map(Batch._make, zip(*columns, known, strict=True)))
+
+
+def _with_stand_in(train: Triples, entities: int, settings: Settings) -> Triples:
+    directed = both_directions(train)
+    lone = np.flatnonzero((np.bincount(directed[:, 0]) == 1)[directed[:, 0]])
+    count = min(len(lone), int(settings.stand_in_share * len(directed)))
+    if not count:
+        return directed
+    copies = directed[np.random.default_rng(settings.seed).choice(lone, count, replace=False)]
+    copies[:, 0] = entities - 1
+    return np.concatenate((directed, copies))
+
+
+def _triple_weights(index: FactIndex, query_of: np.ndarray, relations: int) -> np.ndarray:
+    """1/√(6 + count(h, r) + count(r, t)), for each directed fact."""
+    start, stop = index.spans(index.answers, index.keys[query_of] % (2 * relations) ^ 1)
+    counts = np.diff(index.offsets)[query_of] + stop - start
+    return np.asarray(1 / np.sqrt(6 + counts), np.float32)
