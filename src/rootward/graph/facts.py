@@ -8,12 +8,21 @@ Triples = NDArray[np.int32]
 Integers = NDArray[np.int64]
 
 
-def both_directions(triples: Triples) -> Triples:
-    """Each fact as (head, 2r, tail), and then each as (tail, 2r + 1, head)."""
-    directed = np.concatenate((triples, triples[:, ::-1]))
-    directed[:, 1] *= 2
-    directed[len(triples) :, 1] += 1
+def directed_as(triples: Triples, side: int) -> Triples:
+    """The facts as queries for their tails (side 0) or their heads (side 1)."""
+    directed = (triples[:, ::-1] if side else triples).copy()
+    directed[:, 1] = 2 * directed[:, 1] + side
     return directed
+
+
+def both_directions(triples: Triples) -> Triples:
+    return np.concatenate((directed_as(triples, 0), directed_as(triples, 1)))
+
+
+def as_facts(directed: Triples) -> Triples:
+    facts = np.where(directed[:, 1:2] & 1, directed[:, ::-1], directed)
+    facts[:, 1] >>= 1
+    return facts
 
 
 def run_starts(ordered: NDArray[np.integer]) -> NDArray[np.bool_]:
@@ -64,3 +73,9 @@ class FactIndex:
             low, high = np.where(below, middle + 1, low), np.where(below, high, middle)
         found: NDArray[np.bool_] = (low < stop) & (self.answers[np.minimum(low, last)] == wanted)
         return found
+
+    def listed(self, start: Integers, stop: Integers) -> tuple[Integers, NDArray[np.int32]]:
+        """The answers in these spans, each with the number of its span."""
+        counts = stop - start
+        spans = np.repeat(np.arange(len(counts)), counts)
+        return spans, self.answers[np.arange(len(spans)) + (stop - np.cumsum(counts))[spans]]

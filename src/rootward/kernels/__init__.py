@@ -1,4 +1,4 @@
-"""All of the arithmetic that grows with the number of candidates. Kernels know nothing of models."""
+"""The arithmetic that grows with the number of candidates. Kernels know nothing of models."""
 
 import torch
 

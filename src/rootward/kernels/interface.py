@@ -95,6 +95,15 @@ class Kernels(Protocol):
         The columns are the entities from `first_id` on. NaN on either side counts as above.
         """
 
+    def keep_best(
+        self, scores: Tensor, first: int, best: Tensor, places: Tensor, known: Known
+    ) -> None:
+        """Merge a tile, whose columns count from `first`, into each row's best scores so far.
+
+        `best` and `places` are (B, k), highest first, and start as −∞. Known answers are passed
+        over. Of equal scores the earlier column comes first.
+        """
+
     def adam(
         self, rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratch: Tensor
     ) -> None:

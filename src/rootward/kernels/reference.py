@@ -71,6 +71,8 @@ def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
 
 def _is_known(ids: Tensor, known: Known) -> Tensor:
     """Bisect each query's answers for each of its ids (B, N)."""
+    if not len(known.answers):
+        return torch.zeros_like(ids, dtype=torch.bool)
     stop, last = known.stop[:, None], len(known.answers) - 1
     low, high = known.start[:, None].expand_as(ids), stop.expand_as(ids)
     for _ in range(int((known.stop - known.start).max()).bit_length()):
@@ -103,6 +105,14 @@ def count_rivals(
     ids = first_id + torch.arange(scores.shape[1], device=scores.device)
     rivals = ~_is_known(ids.expand_as(scores), known)
     return (rivals & ~(scores <= targets)).sum(1) + (rivals & (scores == targets)).sum(1) / 2
+
+
+def keep_best(scores: Tensor, first: int, best: Tensor, places: Tensor, known: Known) -> None:
+    columns = (first + torch.arange(scores.shape[1], device=scores.device)).expand_as(scores)
+    scores = scores.masked_fill(_is_known(columns, known) | scores.isnan(), -torch.inf)
+    merged, order = torch.cat((best, scores), 1).sort(dim=1, descending=True, stable=True)
+    places.copy_(torch.cat((places, columns), 1).gather(1, order[:, : best.shape[1]]))
+    best.copy_(merged[:, : best.shape[1]])
 
 
 def adam(rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratch: Tensor) -> None:

@@ -1,5 +1,8 @@
 """The scoring formulas, by name."""
 
+from difflib import get_close_matches
+
+from rootward.errors import SettingsError
 from rootward.models.base import Model
 from rootward.models.classic import ComplEx, DistMult, TransE
 from rootward.models.euclidean import AttE, MuRE, RefE, RotE
@@ -16,3 +19,14 @@ MODELS: dict[str, type[Model]] = {
     )
     for model in family
 }
+
+
+def model_class(name: str) -> type[Model]:
+    if name not in MODELS:
+        close = "".join(
+            f" Did you mean {other}?" for other in get_close_matches(name.lower(), MODELS, 1)
+        )
+        raise SettingsError(
+            f"There is no model {name!r}.{close} The models are {', '.join(MODELS)}."
+        )
+    return MODELS[name]

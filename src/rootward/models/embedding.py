@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Generator, Tensor
 
 from rootward.kernels import for_device
@@ -82,6 +83,30 @@ class Embedding:
     def to(self, device: torch.device) -> "Embedding":
         return Embedding(self.model, {kind: t.to(device) for kind, t in self.tables.items()})
 
+    def resized(self, entities: int, relations: int) -> "Embedding":
+        """With each table cut to size, or lengthened with copies of its last row or relation."""
+        tables = {}
+        for kind, (rows, _) in table_shapes(self.model, entities, relations).items():
+            table, last = self.tables[kind], 2 if kind == "direction" else 1
+            copies = table[-last:].repeat(max(0, rows - len(table)) // last, 1)
+            tables[kind] = torch.cat((table, copies)) if len(copies) else table[:rows]
+        return Embedding(self.model, tables)
+
+    @property
+    def entities(self) -> int:
+        return len(self.tables["entity"])
+
+    @property
+    def relations(self) -> int:
+        return (
+            len(self.tables["relation"])
+            if "relation" in self.tables
+            else len(self.tables["direction"]) // 2
+        )
+
+    def ids(self, array: NDArray[np.integer]) -> Tensor:
+        return torch.tensor(np.ascontiguousarray(array), dtype=torch.int64, device=self.device)
+
     def lookups(self, anchors: Tensor, relations: Tensor) -> list[Lookup]:
         """The rows of each table for these anchors and directed relations, and then `for_heads`."""
         if "direction" in self.tables:
@@ -127,8 +152,9 @@ class Embedding:
         )
         return self.kernels.scorer(formula)
 
-    def score(self, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
-        """Each query's score for its own answer, to the bit as `score_all` gives it."""
+    def score(self, directed: NDArray[np.integer]) -> Tensor:
+        """The score of each (anchor, directed relation, answer), to the bit as in `score_all`."""
+        anchors, relations, answers = self.ids(directed.T)
         scores = torch.empty(len(anchors), device=self.device)
         for start in range(0, len(anchors), self._entity_tile):
             part = slice(start, start + self._entity_tile)
@@ -138,11 +164,11 @@ class Embedding:
         return scores
 
     def score_all(
-        self, anchors: Tensor, relations: Tensor, candidates: Tensor
+        self, queries: NDArray[np.integer], candidates: Tensor
     ) -> Iterator[tuple[int, Tensor]]:
-        """Every query's scores for every candidate, as (first column, tile) in turn."""
-        lookups = self.lookups(anchors, relations)
-        step = max(1, min(_TILE_SCORES // len(anchors), self._entity_tile))
+        """Each (anchor, directed relation) against each candidate, as (first column, tile)s."""
+        lookups = self.lookups(*self.ids(queries.T[:2]))
+        step = max(1, min(_TILE_SCORES // len(queries), self._entity_tile))
         for first in range(0, len(candidates), step):
             some = candidates[first : first + step]
             block = torch.arange(len(some), device=self.device)[None]

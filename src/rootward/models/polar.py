@@ -62,7 +62,7 @@ class HAKE(MarginModel):
         return ("modulus", "phase") if self.settings.parts == "both" else (self.settings.parts,)
 
     def parameters(self) -> dict[str, Parameter]:
-        settings, parameters = self.settings, {}
+        settings, parameters = self.settings, dict[str, Parameter]()
         if "modulus" in self.parts:
             parameters |= {
                 "entity_modulus": self.values("entity", self.dim),

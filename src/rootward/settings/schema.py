@@ -28,8 +28,10 @@ class Settings(BaseModel):
     epochs: Count = 100
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    threads: Count | None = None
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     time_limit: Positive | None = None
+    target_relation: Annotated[str, Field(min_length=1)] | None = None
+    checkpoint_seconds: NotNegative = 15.0
 
     # The formula
     margin: float = 0.0

@@ -1,8 +1,8 @@
 """`Kernels` for the CPU, in Numba."""
 
-from rootward.kernels.cpu.filtering import count_rivals, mask_known
+from rootward.kernels.cpu.filtering import count_rivals, keep_best, mask_known
 from rootward.kernels.cpu.losses import loss
 from rootward.kernels.cpu.rows import adam, distinct
 from rootward.kernels.cpu.scoring import scorer
 
-__all__ = ["adam", "count_rivals", "distinct", "loss", "mask_known", "scorer"]
+__all__ = ["adam", "count_rivals", "distinct", "keep_best", "loss", "mask_known", "scorer"]

@@ -14,7 +14,7 @@ from rootward.kernels.cpu.lanes import (
     vectors_of,
 )
 
-# These formulas are long chains, so it takes several registers at a time to keep the processor busy.
+# These formulas are long chains, so it takes several registers to keep the processor busy.
 WIDE = 32
 spread, repeat, load = vectors_of(WIDE)
 

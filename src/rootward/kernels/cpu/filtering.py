@@ -1,4 +1,4 @@
-"""Kernels that set known answers aside: from negatives in training, and from rivals in ranking."""
+"""Kernels that set known answers aside: from negatives, from rivals and from predictions."""
 
 from typing import Any
 
@@ -6,10 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rootward.kernels.cpu.elementary import WIDE, load
 from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, view
+from rootward.kernels.cpu.lanes import highest, if_less
 from rootward.kernels.interface import Known
 
 _ROW_TILE = 256
+
+
+def _views(known: Known) -> tuple[Array, Array, Array]:
+    return view(known.answers), view(known.start), view(known.stop)
 
 
 def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
@@ -17,15 +23,19 @@ def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
     tasks = groups * tiles(len(scores) // groups, _ROW_TILE)
     buckets = 1 << (4 * width).bit_length()
     chains = np.empty((min(tasks, torch.get_num_threads()), buckets + width), np.int32)
-    _mask(scores.numpy(), view(block), *map(view, known), chains)
+    _mask(scores.numpy(), view(block), *_views(known), chains)
 
 
 def count_rivals(
     scores: Tensor, first_id: int, rows: Tensor, targets: Tensor, known: Known
 ) -> Tensor:
     counts = torch.empty(len(rows))
-    _count(view(scores), first_id, view(rows), view(targets), *map(view, known), counts.numpy())
+    _count(view(scores), first_id, view(rows), view(targets), *_views(known), counts.numpy())
     return counts
+
+
+def keep_best(scores: Tensor, first: int, best: Tensor, places: Tensor, known: Known) -> None:
+    _keep_best(view(scores), first, best.numpy(), places.numpy(), *_views(known))
 
 
 @inline
@@ -101,3 +111,26 @@ def _count(
             points = np.int32(points - _half_points(row[answers[place] - first_id], target))
             place += 1
         counts[i] = points / 2
+
+
+@threaded_kernel
+def _keep_best(
+    scores: Array, first: int, best: Array, places: Array, answers: Array, start: Array, stop: Array
+) -> None:
+    for row in prange(len(scores)):
+        width, last = scores.shape[1], best.shape[1] - 1
+        for left in range(0, width, WIDE):
+            some = load(scores, row * width + left, width - left, -np.inf)
+            if not highest(if_less(best[row, last], some, 1.0, 0.0)):
+                continue
+            for j in range(left, min(left + WIDE, width)):
+                if not scores[row, j] > best[row, last]:
+                    continue
+                found = _bisect(answers, start[row], stop[row], first + j)
+                if found < stop[row] and answers[found] == first + j:
+                    continue
+                at = last
+                while at > 0 and best[row, at - 1] < scores[row, j]:
+                    best[row, at], places[row, at] = best[row, at - 1], places[row, at - 1]
+                    at -= 1
+                best[row, at], places[row, at] = scores[row, j], first + j

@@ -1,9 +1,10 @@
 """How kernels are compiled, cached and handed their arguments."""
 
 import hashlib
+import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -31,6 +32,8 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
+# Numba's own thread pool, which serves where OpenMP is missing, aborts on two launches at once.
+_LAUNCH = threading.Lock()
 # Only `prange` loops are shared out. Looking for other work to share costs time in compiling.
 _PRANGE_ONLY = dict.fromkeys(
     ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
@@ -49,13 +52,32 @@ def _compile(function: _Function, *, parallel: Any) -> _Function:
     return compiled
 
 
+def compiled_before() -> bool:
+    return any(Path(_CACHE_FOLDER).rglob("*.nbi"))
+
+
 def kernel(function: _Function) -> _Function:
     return _compile(function, parallel=False)
 
 
 def threaded_kernel(function: _Function) -> _Function:
     """A kernel whose `prange` loop is shared among the threads."""
-    return _compile(function, parallel=dict(_PRANGE_ONLY))
+    compiled = _compile(function, parallel=dict(_PRANGE_ONLY))
+
+    def launch(*arguments: Any) -> None:
+        with _LAUNCH:
+            compiled(*arguments)
+
+    return cast(_Function, launch)
+
+
+def match_threads() -> int:
+    """PyTorch's thread count, which Numba now uses too. On Linux the two share one pool."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:  # starting Numba's pool resets OpenMP's count
+        torch.set_num_threads(threads)
+    return threads
 
 
 def inline(function: _Function) -> _Function:
@@ -75,14 +97,14 @@ def empty(*shape: int) -> Array:
 
 @inline
 def workspace(size: int) -> Array:
-    """Floats that start on a cache line. Made by the thread that uses them, they stay in its cache."""
+    """Floats that start on a cache line. Made by their own thread, they stay in its cache."""
     memory = np.empty(size + 16, np.float32)
     return memory[(64 - np.int64(memory.ctypes.data) % 64) // 4 :]
 
 
 @inline
 def share(size: int, part: int, parts: int) -> tuple[int, int]:
-    """The start and stop of one part of range(size). Every kernel gives a thread the same queries."""
+    """One part of range(size). By this, every kernel gives a thread the same queries."""
     return part * size // parts, (part + 1) * size // parts
 
 

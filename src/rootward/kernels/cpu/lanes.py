@@ -27,7 +27,7 @@ _F32, _I32 = ir.FloatType(), ir.IntType(32)
 _FUSE = ("contract",)  # a·b + c may become one instruction; nothing is reordered
 
 
-class _LanesType(types.Type):
+class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width
         self.llvm = ir.VectorType(_F32, width)
@@ -35,7 +35,7 @@ class _LanesType(types.Type):
 
 
 @register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         super().__init__(manager, lanes, lanes.llvm)
 

@@ -22,7 +22,7 @@ class Layout:
         self._differentiated: list[tuple[Symbol, int, Value]] = []
 
     def add_planes(self, term: terms.Term, vector: Any, scale: Any = None) -> int:
-        """Add what a term reads of a vector, padded to whole registers. Returns the first column."""
+        """Add what a term reads of a vector, padded to whole registers. Returns its column."""
         start = self.width
         if term is terms.PHASE:
             planes, factor = self._angle_planes(vector * 0.5)
@@ -78,7 +78,7 @@ class Plan(NamedTuple):
 
 
 def lay_out(query: kinds.Query, candidates: kinds.Candidates) -> tuple[list[Plan], Layout, Layout]:
-    """A plan for each term of a query made of symbols, and the layouts of queries and candidates."""
+    """A plan for each term of a query made of symbols, and both sides' layouts."""
     plans, of_queries, of_candidates = [], _QueryLayout(), Layout()
     query_bias, candidate_bias = query.bias, candidates.bias
     for (weight, comparison), vector in zip(query.terms, candidates.vectors, strict=True):

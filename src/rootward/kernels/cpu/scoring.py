@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rootward.kernels.cpu import linking, tiling
-from rootward.kernels.cpu.jit import Array, empty, view
+from rootward.kernels.cpu.jit import Array, empty, match_threads, view
 from rootward.kernels.cpu.plans import lay_out
 from rootward.kernels.cpu.tape.program import Program, Store
 from rootward.kernels.cpu.tape.symbols import Symbol, constant, gradients, load
@@ -55,6 +55,7 @@ class _Scorer:
         return _gradient_program(self._candidates.seeds(1), self._widths[:1])
 
     def score(self, lookups: Sequence[Lookup], candidates: Tensor, block: Tensor) -> Tensor:
+        match_threads()
         sources = [(view(table), view(ids)) for table, ids in lookups]
         queries = empty(len(sources[0][1]), self._queries.width)
         self._encode_queries(sources, [queries])
@@ -65,6 +66,7 @@ class _Scorer:
     def differentiate(
         self, lookups: Sequence[Lookup], answers: Tensor, candidates: Tensor, block: Tensor
     ) -> tuple[Tensor, Pullback]:
+        match_threads()
         sources = [(view(table), view(ids)) for table, ids in lookups]
         entities, size, places = sources[0][0], len(answers), view(block)
         sources.append((entities, view(answers)))
@@ -98,7 +100,7 @@ class _Scorer:
         """Fill the last N columns of the scores. Returns the encoded candidates and the sums."""
         candidates = empty(len(chosen[1]), self._candidates.width)
         self._encode_candidates([chosen], [candidates])
-        threads, all_sums = min(torch.get_num_threads(), len(queries)), []
+        threads, all_sums = min(torch.get_num_threads(), len(queries)), list[Array]()
         for plan in self._plans:
             sums = empty(plan.link.sums, len(queries), block.shape[1])
             for column, out in zip(plan.query_planes, sums, strict=True):

@@ -17,7 +17,7 @@ from rootward.kernels.cpu.terms import Pair, Term
 
 _QUERY_TILE = 64
 _CANDIDATE_TILE_FLOATS = 1 << 15  # 128 kB stay in the second-level cache
-# The backward pass packs one vector of each candidate and of its gradient: up to 24 kB in the first.
+# The backward pass packs one vector of each candidate and its gradient: 24 kB in the first.
 _PACKED_TILE = 2048 // WIDTH
 
 _spread, _repeat, _load = vectors_of(WIDTH)

@@ -61,8 +61,8 @@ class Program:
     def __call__(self, sources: Sequence[tuple[Array, Array]], targets: Sequence[Array]) -> None:
         """Fill the targets from (matrix, row ids) sources."""
         threads = min(torch.get_num_threads(), tiles(len(targets[0]), self._tile))
-        matrices, ids = zip(*sources, *sources[:1] * (_SOURCES - len(sources)), strict=True)
-        padded = (*targets, *targets[:1] * (_TARGETS - len(targets)))
+        matrices, ids = zip(*sources, *[sources[0]] * (_SOURCES - len(sources)), strict=True)
+        padded = (*targets, *[targets[0]] * (_TARGETS - len(targets)))
         machine.run(
             self._code, self._constants, self._size, self._tile, matrices, ids, padded, threads
         )

@@ -1,0 +1,40 @@
+"""Hierarchy-aware knowledge graph embeddings.
+
+graph = rootward.read_graph("po.obo")
+model = rootward.train(graph)
+model.predict(head="leaf", relation="part_of")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rootward.errors import RootwardError
+
+if TYPE_CHECKING:
+    from rootward.api.model import TrainedModel, load
+    from rootward.api.training import train
+    from rootward.graph.graph import Graph
+    from rootward.graph.readers import read_graph
+    from rootward.settings import Settings
+
+# Each is imported when it is first used, so that reading a graph never imports PyTorch.
+_HOMES = {
+    "Graph": "graph.graph",
+    "Settings": "settings",
+    "TrainedModel": "api.model",
+    "load": "api.model",
+    "read_graph": "graph.readers",
+    "train": "api.training",
+}
+
+__all__ = ["Graph", "RootwardError", "Settings", "TrainedModel", "load", "read_graph", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rootward' has no attribute {name!r}")
+    return getattr(import_module(f"rootward.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,24 @@
+"""The `rootward` command: argument parsing and printing, and nothing else."""
+
+import gc
+import sys
+
+from rootward.cli import answering, training
+from rootward.cli.shared import app
+from rootward.errors import RootwardError
+
+__all__ = ["answering", "app", "main", "training"]
+
+
+def main() -> None:
+    # Importing PyTorch and Numba makes a million objects that never become garbage.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="rootward")
+    except RootwardError as error:
+        from rootward.progress import Reporter
+
+        Reporter().say(f"Error: {error}")
+        sys.exit(2)
+    finally:
+        gc.freeze()

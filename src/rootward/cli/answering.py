@@ -1,0 +1,90 @@
+"""The commands that ask a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import rootward
+from rootward.cli import shared
+from rootward.cli.printing import print_json, print_metrics, print_table, print_text, with_baselines
+from rootward.cli.shared import app, given
+
+
+@app.command()
+def evaluate(
+    folder: shared.Folder,
+    split: Annotated[
+        str, Option(metavar="test|valid", help="The held-out facts to rank.")
+    ] = "test",
+    triples: Annotated[
+        Path | None, Option(metavar="FILE", help="Rank these facts instead.")
+    ] = None,
+    by_relation: Annotated[
+        bool, Option("--by-relation", help="Add each relation's metrics.")
+    ] = False,
+    columns: shared.Columns = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Rank held-out facts afresh, and give the filtered metrics."""
+    model, reading = (
+        rootward.load(folder),
+        given(columns=columns, separator=separator, encoding=encoding),
+    )
+    metrics = model.evaluate(split, triples=triples, **reading)
+    relations = metrics["by_relation"] if by_relation else metrics.pop("by_relation") and {}
+    if as_json:
+        return print_json(metrics)
+    rows = with_baselines(triples.name if triples else split, metrics)
+    rows |= {f"{side}s sought": row for side, row in metrics["by_side"].items()}
+    print_metrics(rows)
+    if relations:
+        print_text("")
+        print_metrics(relations)
+    if metrics.get("trained_on"):
+        print_text(
+            f"{metrics['trained_on']:,} facts are left out, because the model was trained on them."
+        )
+    return None
+
+
+@app.command()
+def predict(
+    folder: shared.Folder,
+    head: Annotated[str | None, Option(metavar="X", help="Ask for this head's tails.")] = None,
+    tail: Annotated[str | None, Option(metavar="X", help="Ask for this tail's heads.")] = None,
+    relation: Annotated[str | None, Option(metavar="R")] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="Facts with ? for the head or the tail.")
+    ] = None,
+    top: shared.Top = 10,
+    include_known: Annotated[
+        bool, Option("--include-known", help="Also give facts that the graph has.")
+    ] = False,
+    columns: shared.Columns = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Give the most plausible new facts for a query. Ids and names both work."""
+    reading = given(columns=columns, separator=separator, encoding=encoding) if queries else {}
+    table = rootward.load(folder).predict(
+        head, relation, tail, queries=queries, top=top, include_known=include_known, **reading
+    )
+    print_table(table, as_json)
+
+
+@app.command()
+def score(
+    folder: shared.Folder,
+    file: Annotated[Path, Argument(metavar="FILE", help="A table of facts.")],
+    columns: shared.Columns = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Score each fact in a file, as an answer to (head, relation, ?)."""
+    reading = given(columns=columns, separator=separator, encoding=encoding)
+    print_table(rootward.load(folder).score_table(file, **reading), as_json)

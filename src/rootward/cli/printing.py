@@ -1,0 +1,69 @@
+"""Results on standard output: aligned columns for people, or one JSON value."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10", "queries")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1, allow_nan=False))
+
+
+def print_text(text: str) -> None:
+    from rootward.progress import printable
+
+    print(printable(text))
+
+
+def _cell(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "", True: "yes", False: "no"}[value]
+    if isinstance(value, float):
+        return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def print_columns(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Numbers align right. Nothing is cut short or wrapped, so ids can be copied."""
+    from rich.cells import cell_len
+
+    from rootward.progress import printable
+
+    texts = [[printable(_cell(value)) for value in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    numeric = [any(type(row[i]) in (int, float) for row in rows) for i in range(len(header))]
+    for row in texts:
+        gaps = (" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
+        cells = zip(row, gaps, numeric, strict=True)
+        print("  ".join(gap + text if right else text + gap for text, gap, right in cells).rstrip())
+
+
+def print_metrics(rows: Mapping[str, Mapping[str, Any]]) -> None:
+    header = ["", "MRR", "MR", "Hits@1", "Hits@3", "Hits@10", "queries"]
+    print_columns(header, [[name, *(row[key] for key in _METRICS)] for name, row in rows.items()])
+
+
+def with_baselines(name: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: metrics} | {f"  by {k} alone": row for k, row in metrics["baselines"].items()}
+
+
+def records(table: "pd.DataFrame") -> list[dict[Any, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def print_table(table: "pd.DataFrame", as_json: bool) -> None:
+    """For people, a name stands where its id would, and the id after it."""
+    if as_json:
+        return print_json(records(table))
+    table = table.copy()
+    for column in [name.removesuffix("_name") for name in table.columns if name.endswith("_name")]:
+        ids, names = table[column], table.pop(f"{column}_name")
+        table[column] = (
+            names if column == "relation" else names.where(ids == names, names + " (" + ids + ")")
+        )
+    return print_columns(list(table.columns), [list(row.values()) for row in records(table)])

@@ -1,0 +1,64 @@
+"""The application, and the arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rootward.errors import SettingsError
+
+app = typer.Typer(
+    help="Hierarchy-aware knowledge graph embeddings: train a model, then ask it what is missing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+GRAPH_HELP = "A file, a folder or archive with train, valid and test files, or a benchmark's name."
+GraphSource = Annotated[str, Argument(metavar="GRAPH", help=GRAPH_HELP)]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A model folder.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to save the model in.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
+Top = Annotated[int, Option(metavar="K", min=1, help="How many rows to give.")]
+Seed = Annotated[
+    int | None, Option(metavar="N", help="Fixes the split and the weights. [default: 0]")
+]
+Threads = Annotated[int | None, Option(metavar="N", help="[default: one for each core]")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any other setting, such as learning_rate=0.01."),
+]
+
+Columns = Annotated[
+    str | None,
+    Option(metavar="H,R,T", help="The head, relation and tail columns, by name or number."),
+]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether a table has one, where that is unclear."),
+]
+Separator = Annotated[
+    str | None, Option(metavar="CHAR", help="Between cells, where that is unclear.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. [default: utf-8]")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a spreadsheet that has several.")]
+Names = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and names.")]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def assignments(texts: list[str] | None) -> dict[str, str | None]:
+    values = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SettingsError(f"Write --set NAME=VALUE, not --set {text}.")
+        values[name.strip().replace("-", "_")] = None if value.lower() == "none" else value
+    return values

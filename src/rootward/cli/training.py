@@ -1,0 +1,112 @@
+"""The commands that make a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import rootward
+from rootward.cli import shared
+from rootward.cli.printing import (
+    print_columns,
+    print_json,
+    print_metrics,
+    print_text,
+    records,
+    with_baselines,
+)
+from rootward.cli.shared import app, assignments, given
+
+_KEYS = (
+    "valid",
+    "test",
+    "epochs",
+    "seconds",
+    "seconds_per_epoch",
+    "resumed_from_step",
+    "leakage",
+    "notes",
+)
+
+
+@app.command()
+def train(
+    out: shared.Out,
+    graph: Annotated[
+        str | None, Argument(metavar="[GRAPH]", help=f"{shared.GRAPH_HELP} [default: the sample]")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="hake, roth, refh, atth, … [default: by the graph]")
+    ] = None,
+    dim: Annotated[
+        int | None, Option(metavar="N", help="[default: by the model and graph]")
+    ] = None,
+    recipe: Annotated[str | None, Option(metavar="fast|best|paper", help="[default: fast]")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="[default: by the recipe]")] = None,
+    seed: shared.Seed = None,
+    device: Annotated[str | None, Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
+    threads: shared.Threads = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Shorten the schedule to fit this time.")
+    ] = None,
+    target_relation: Annotated[
+        str | None, Option(metavar="R", help="Hold out facts of this relation only.")
+    ] = None,
+    set_: shared.Set = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    overwrite: shared.Overwrite = False,
+    names: shared.Names = None,
+    columns: shared.Columns = None,
+    header: shared.Header = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    quiet: shared.Quiet = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Train a model on a graph, measure it on held-out facts, and save it."""
+    values = given(model=model, dim=dim, recipe=recipe, epochs=epochs, seed=seed, device=device)
+    values |= given(threads=threads, time_limit=time_limit, target_relation=target_relation)
+    settings = rootward.Settings(**values | assignments(set_))
+    reading = given(
+        columns=columns, header=header, separator=separator, encoding=encoding, sheet=sheet
+    )
+    facts = rootward.read_graph(graph, names=names, **reading)
+    trained = rootward.train(
+        facts, settings, out=out, overwrite=overwrite, resume=resume, progress=not quiet
+    )
+    print_outcome(trained, out, as_json)
+
+
+def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) -> None:
+    record = trained.record
+    if as_json:
+        return print_json(
+            {key: record[key] for key in _KEYS} | {"settings": trained.settings.model_dump()}
+        )
+    rows: dict[str, Any] = {}
+    for split in filter(record.get, ("valid", "test")):
+        last = split == "test" or not record["test"]
+        rows |= with_baselines(split, record[split]) if last else {split: record[split]}
+    if rows:
+        print_metrics(rows)
+    for split, shares in record["leakage"].items():
+        if any(shares.values()):
+            print_text(
+                f"Of the {split} facts, training repeats {shares['repeated']:.1%} and has the "
+                f"mirror of {shares['mirrored']:.1%}."
+            )
+    if record["test"]:
+        print_text("\nSome held-out facts, and the tail that the model put first:")
+        parts = ("head", "relation", "tail", "guess", "rank")
+        examples = [
+            [row.get(f"{p}_name", row[p]) for p in parts] for row in records(trained.examples())
+        ]
+        print_columns(
+            [*parts[:4], "true tail's rank"], [[*row[:4], round(row[4])] for row in examples]
+        )
+    else:
+        print_text(" ".join(record["notes"]))
+    return print_text(
+        f"\nSaved in {out} after {record['epochs']} epochs and {record['seconds']:.1f} s."
+    )

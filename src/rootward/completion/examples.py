@@ -1,0 +1,23 @@
+"""Held-out facts beside the model's guesses, for a reader to judge."""
+
+import numpy as np
+import pandas as pd
+
+from rootward.completion.predicting import best_answers, fact_table
+from rootward.evaluation.ranking import rank
+from rootward.graph.facts import directed_as
+from rootward.storage.trained import Trained
+
+
+def held_out_examples(trained: Trained, count: int) -> pd.DataFrame:
+    """Drawn at random, a relation at a time, whether or not the model gets them right."""
+    graph = trained.graph
+    shuffled = np.random.default_rng(0).permutation(graph.test)
+    turn = pd.Series(shuffled[:, 1]).groupby(shuffled[:, 1]).cumcount().to_numpy()
+    facts = shuffled[np.argsort(turn, kind="stable")[:count]]
+    directed = directed_as(facts, 0)
+    ranks = rank(trained.judged, directed, graph.answers_to(directed))
+    # Like the rank, the guess passes over the query's other known answers.
+    others = best_answers(trained.judged, directed, 1, graph.answers_to(directed)).entities[:, 0]
+    guesses = np.where(ranks == 1, facts[:, 2], others)
+    return fact_table(graph, facts, rank=ranks, guess=graph.entities.labels_of(guesses))

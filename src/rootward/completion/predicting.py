@@ -1,0 +1,76 @@
+"""The best answers to queries, and tables of facts."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rootward.graph.facts import FactIndex, Integers, Triples
+from rootward.graph.graph import Graph
+from rootward.kernels.interface import Known
+from rootward.models.embedding import QUERY_TILE, Embedding
+from rootward.progress import Advance
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Answers(NamedTuple):
+    """Each query's best, highest first: (queries, k). A score of −∞ marks an empty place."""
+
+    entities: Integers
+    scores: NDArray[np.float32]
+
+    def as_directed(self, queries: NDArray[np.integer]) -> tuple[Triples, NDArray[np.float32]]:
+        rows, columns = np.nonzero(self.scores > -np.inf)
+        directed = np.column_stack((queries[rows, :2], self.entities[rows, columns]))
+        return directed.astype(np.int32), self.scores[rows, columns]
+
+
+def best_answers(
+    embedding: Embedding,
+    queries: NDArray[np.integer],
+    top: int,
+    skip: FactIndex | None,
+    candidates: Integers | None = None,
+    advance: Advance | None = None,
+) -> Answers:
+    """For rows of (anchor, directed relation). `candidates` are entities in rising order."""
+    candidates = np.arange(embedding.entities) if candidates is None else candidates
+    answers: NDArray[np.integer] = np.empty(0, np.int32)
+    start, stop = np.zeros((2, len(queries)), np.int64)
+    if skip is not None:
+        answers, (start, stop) = skip.answers, skip.spans(queries[:, 0], queries[:, 1])
+    if len(candidates) < embedding.entities:  # the kernel knows answers by their column
+        chosen = np.isin(answers, candidates)
+        answers, before = (
+            np.searchsorted(candidates, answers[chosen]),
+            np.cumsum(np.append(0, chosen)),
+        )
+        start, stop = before[start], before[stop]
+    device, ids = embedding.device, embedding.ids(candidates)
+    known = Known(embedding.ids(answers).int(), embedding.ids(start), embedding.ids(stop))
+    best = torch.full((len(queries), min(top, len(candidates))), -torch.inf, device=device)
+    places = torch.zeros(best.shape, dtype=torch.int64, device=device)
+    for row in range(0, len(queries), QUERY_TILE):
+        part = slice(row, row + QUERY_TILE)
+        of_part = Known(known.answers, known.start[part], known.stop[part])
+        for first, scores in embedding.score_all(queries[part], ids):
+            embedding.kernels.keep_best(scores, first, best[part], places[part], of_part)
+        if advance:
+            advance(row / len(queries), "")
+    return Answers(candidates[places.cpu().numpy()], best.cpu().numpy())
+
+
+def fact_table(graph: Graph, facts: Triples, **columns: Any) -> "pd.DataFrame":
+    """Ids, then the given columns, then names where the graph has them."""
+    import pandas as pd
+
+    parts = {"head": graph.entities, "relation": graph.relations, "tail": graph.entities}
+    ids, names = {}, {}
+    for (part, vocabulary), numbers in zip(parts.items(), facts.T, strict=True):
+        ids[part] = vocabulary.ids_of(numbers)
+        if vocabulary.names is not None:
+            names[f"{part}_name"] = vocabulary.labels_of(numbers)
+    return pd.DataFrame(ids | columns | names)

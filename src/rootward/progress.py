@@ -1,0 +1,67 @@
+"""How long work reports what it is doing. Nothing here goes to standard output."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+# Takes the share of the work that is done, and a few words on how it goes.
+Advance = Callable[[float, str], None]
+
+_LINE_SECONDS = 10
+
+
+class Reporter:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._console = Console(
+            stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False
+        )
+
+    def say(self, text: str) -> None:
+        self._console.print(printable(text), soft_wrap=True)
+
+    @contextmanager
+    def task(self, name: str) -> Iterator[Advance]:
+        """A bar with the time left; in a log file, a line now and then."""
+        if not (self._console.is_terminal or self._console.is_jupyter):
+            yield self._lines(name)
+            return
+        columns = (
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            TextColumn("left {task.fields[note]}"),
+        )
+        with Progress(
+            name, *columns, console=self._console, transient=True, refresh_per_second=4
+        ) as bar:
+            task = bar.add_task(name, total=1, note="")
+            yield lambda done, note: bar.update(task, completed=done, note=note)
+
+    def _lines(self, name: str) -> Advance:
+        start, done_at_start, last = 0.0, -1.0, 0.0
+
+        def advance(done: float, note: str) -> None:
+            nonlocal start, done_at_start, last
+            now = time.monotonic()
+            if done_at_start < 0:  # what came before may have been compiling, or an earlier run
+                start, done_at_start, last = now, done, now
+            elif done > done_at_start and now - last > _LINE_SECONDS:
+                seconds = (now - start) * (1 - done) / (done - done_at_start)
+                last, left = now, timedelta(seconds=round(seconds))
+                self.say(f"{name}: {done:.0%}, {left} left  {note}")
+
+        return advance
+
+
+def printable(text: str) -> str:
+    """Users' text must not drive the terminal: control characters are shown as escapes."""
+    return "".join(
+        c if c == "\n" or (c >= " " and not "\x7f" <= c <= "\x9f") else repr(c)[1:-1] for c in text
+    )
+
+
+SILENT = Reporter(quiet=True)

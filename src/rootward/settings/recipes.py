@@ -1,0 +1,79 @@
+"""Recipes: the values for whatever settings a user leaves out. The numbers are in recipes.toml."""
+
+import math
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from rootward.errors import SettingsError
+from rootward.settings.schema import Settings
+
+
+class Shape(NamedTuple):
+    """Of the training facts."""
+
+    entities: int
+    relations: int
+    facts: int
+    benchmark: str | None = None  # as its fingerprint tells
+
+
+@cache
+def _recipes() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("recipes.toml").read_text("utf-8"))
+
+
+def default_model(shape: Shape) -> str:
+    """Rotations suit a sparse, tree-like graph. A dense one needs attention's wider choice."""
+    return "roth" if shape.facts < 8 * shape.entities else "atth"
+
+
+def complete(given: Settings, family: str, shape: Shape) -> Settings:
+    """The given settings, which name a model, with the rest from their recipe."""
+    model, user = given.model, given.given()
+
+    def layers(recipe: str, graph: str | None) -> dict[str, Any]:
+        tables = _recipes()[recipe].get(graph, {})
+        found: dict[str, Any] = (
+            tables.get("all", {}) | tables.get(family, {}) | tables.get(model, {})
+        )
+        return {name: None if value == "none" else value for name, value in found.items()}
+
+    if given.recipe == "paper":
+        if model not in _recipes()["paper"].get(shape.benchmark, {}) and shape.benchmark:
+            raise _no_paper_recipe(model)
+        if not (values := layers("paper", "any")) or model not in _recipes()["paper"]["any"]:
+            raise _no_paper_recipe(model)
+        values |= layers("paper", shape.benchmark) | user
+        steps = values.pop("steps", None)
+        if steps and "epochs" not in user:
+            values["epochs"] = math.ceil(steps * values["batch_size"] / (2 * shape.facts))
+        return Settings(**values)
+
+    values = layers("fast", "any") | (layers("best", "any") if given.recipe == "best" else {})
+    tuned = layers("fast", shape.benchmark) | layers(given.recipe, shape.benchmark)
+    return Settings(**_derive(values, tuned | user, shape))
+
+
+def _no_paper_recipe(model: str) -> SettingsError:
+    return SettingsError(
+        f"The authors' settings for {model} on this graph are not on record; they are for hake and "
+        "roth. Use --recipe best."
+    )
+
+
+def _derive(values: dict[str, Any], chosen: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    """Work out the sizes from the graph, where they were not chosen."""
+    values = values | chosen
+    examples, effort = 2 * shape.facts, values.pop("effort", 1.0)
+    # A power of two that makes some twenty steps of an epoch.
+    values.setdefault("batch_size", min(1024, max(128, 2 ** round(math.log2(examples / 20)))))
+    # An entity has to be updated often enough to find its place, however the facts are spread.
+    per_entity = examples / shape.entities
+    epochs = max(8.0, 80 / math.sqrt(per_entity), 600 * values["batch_size"] / examples)
+    values.setdefault("epochs", round(effort * min(epochs, 400)))
+    # Adam moves every coordinate alike, so a longer vector needs shorter steps.
+    rate, power = values.pop("rate_at_32"), values.pop("rate_power")
+    values.setdefault("learning_rate", round(rate * (32 / values["dim"]) ** power, 6))
+    return values

@@ -1,0 +1,1 @@
+"""The model folder, its checkpoints, and exports."""

@@ -1,0 +1,208 @@
+"""The model folder. The manifest, written last and atomically, is what makes it a model."""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import pyarrow as pa
+import torch
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from rootward.errors import RootwardError, StorageError
+from rootward.graph.graph import SPLITS, Graph
+from rootward.graph.vocabulary import Vocabulary
+from rootward.models import model_class
+from rootward.models.embedding import Embedding, columns_of, table_shapes
+from rootward.settings import Settings
+from rootward.storage.trained import Trained
+
+FORMAT = 1
+MANIFEST = "rootward.json"
+# Every other file that a save writes has this form, so that a user's files are never touched.
+_OWN_FILE = re.compile(r"\w+\.rootward-[0-9a-f]{12}\.(safetensors|arrow|json)")
+
+
+def has_model(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StorageError(
+            f"Cannot write to {path}: {reason}. Mend that, or choose another place."
+        ) from None
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder, prove that it can be written, and keep other runs out of it."""
+    lock = FileLock(folder / ".rootward.lock", timeout=0)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryFile(dir=folder) as probe:
+            os.write(probe.fileno(), b"probe")
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StorageError(
+                f"Another run is writing to {folder}. Wait, or choose another folder."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def refuse_to_replace(folder: Path) -> None:
+    if has_model(folder):
+        raise StorageError(
+            f"{folder} holds a model already. Choose another folder, or give --overwrite."
+        )
+
+
+def own_name(role: str, suffix: str) -> str:
+    return f"{role}.rootward-{secrets.token_hex(6)}.{suffix}"
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def save(trained: Trained, folder: Path) -> None:
+    """Into a claimed folder. A model that is there stays whole until the new one is."""
+    graph, files = trained.graph, {}
+    tensors: dict[str, Any] = {
+        "weights": trained.embedding.tables,
+        "hold_out": trained.hold_out and trained.hold_out.tables,
+        "facts": {split: torch.from_numpy(graph.split(split)) for split in SPLITS},
+    }
+    try:
+        with writing_to(folder):
+            for role in filter(tensors.get, tensors):
+                files[role] = folder / own_name(role, "safetensors")
+                save_file(tensors[role], files[role])
+            for role, vocabulary in (("entities", graph.entities), ("relations", graph.relations)):
+                files[role] = folder / own_name(role, "arrow")
+                _write_vocabulary(vocabulary, files[role])
+            manifest = {
+                "format": FORMAT,
+                "settings": trained.settings.model_dump(),
+                "columns": _columns(trained.embedding),
+                "files": {r: {"name": p.name, "bytes": p.stat().st_size} for r, p in files.items()},
+                "record": trained.record,
+            }
+            draft = folder / own_name("manifest", "json")
+            draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), "utf-8")
+            for path in (*files.values(), draft):
+                path.chmod(draft.stat().st_mode)  # safetensors writes for the owner alone
+                flush(path)
+            draft.replace(folder / MANIFEST)
+    finally:
+        _remove_unlisted(folder)
+
+
+def _remove_unlisted(folder: Path) -> None:
+    # A manifest that cannot be read keeps every file. On Windows a file in use stays too.
+    with suppress(StorageError, OSError, KeyError):
+        listed = _read_manifest(folder)["files"].values() if has_model(folder) else ()
+        names = {file["name"] for file in listed}
+        for path in folder.iterdir():
+            if _OWN_FILE.fullmatch(path.name) and path.name not in names:
+                path.unlink()
+
+
+def _columns(embedding: Embedding) -> dict[str, dict[str, list[int]]]:
+    return {
+        kind: {name: [span.start, span.stop] for name, span in columns.items()}
+        for kind, columns in columns_of(embedding.model).items()
+    }
+
+
+def _write_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
+    names = {} if vocabulary.names is None else {"name": vocabulary.names}
+    batch = pa.record_batch({"id": vocabulary.ids} | names)
+    with path.open("wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
+        writer.write(batch)
+
+
+def _read_vocabulary(kind: Any, path: Path) -> Vocabulary:
+    batch = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+    batch.validate(full=True)
+    return Vocabulary(kind, *batch.columns)
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    if not has_model(folder):
+        raise StorageError(
+            f"There is no model in {folder}. Make one with: rootward train GRAPH --out {folder}"
+        )
+    with _reading(folder):
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_text("utf-8"))
+        newer = manifest["format"] > FORMAT
+    if newer:
+        raise StorageError(
+            f"The model in {folder} has format {manifest['format']}, and this Rootward reads "
+            f"formats up to {FORMAT}. Upgrade Rootward."
+        )
+    return manifest
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError, RootwardError) as error:
+        raise StorageError(
+            f"The model in {folder} is damaged ({error}). Copy it again, or train it again."
+        ) from None
+
+
+def load(folder: Path) -> Trained:
+    """The weights, facts and ids are mapped into memory, and not copied."""
+    manifest = _read_manifest(folder)
+    with _reading(folder):
+        paths = {}
+        for role, file in manifest["files"].items():
+            paths[role] = folder / Path(file["name"]).name
+            if (size := paths[role].stat().st_size) != file["bytes"]:
+                raise ValueError(f"{file['name']} has {size:,} of its {file['bytes']:,} bytes")
+        facts = {split: triples.numpy() for split, triples in load_file(paths["facts"]).items()}
+        entities = _read_vocabulary("entity", paths["entities"])
+        relations = _read_vocabulary("relation", paths["relations"])
+        graph = Graph(entities, relations, facts["train"], facts["valid"], facts["test"])
+        settings = Settings(**manifest["settings"])
+        model = model_class(settings.model)(settings)
+        tables: dict[str, Any] = {
+            r: load_file(paths[r]) for r in ("weights", "hold_out") if r in paths
+        }
+        hold_out = Embedding(model, tables["hold_out"]) if "hold_out" in tables else None
+        trained = Trained(graph, Embedding(model, tables["weights"]), hold_out, manifest["record"])
+        _check(trained, manifest["columns"])
+    return trained
+
+
+def _check(trained: Trained, columns: dict[str, Any]) -> None:
+    """The kernels trust every shape and id."""
+    graph = trained.graph
+    sizes = len(graph.entities), len(graph.relations)
+    for embedding in (trained.embedding, trained.judged):
+        own = sizes if embedding is trained.embedding else (embedding.entities, embedding.relations)
+        shapes = {kind: t.shape for kind, t in embedding.tables.items() if t.dtype == torch.float32}
+        if shapes != table_shapes(embedding.model, *own) or _columns(embedding) != columns:
+            raise ValueError("its weights do not fit its settings")
+    for facts in filter(len, map(graph.split, SPLITS)):
+        if facts.min() < 0 or any(facts[:, i].max() >= sizes[i % 2] for i in range(3)):
+            raise ValueError("its facts do not fit its ids")

@@ -1,0 +1,163 @@
+"""The training loop: the schedule, validation, early stopping and checkpoints."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from rootward.errors import TrainingError
+from rootward.models.base import Kind
+from rootward.models.embedding import Embedding
+from rootward.progress import Advance
+from rootward.training.sampling import Sampler
+from rootward.training.step import Stepper
+
+_REPORT_STEPS = 16  # the loss is read this often, because reading it waits for the device
+
+
+@dataclass
+class History:
+    """How far a run has come. With the tensors, this is all that it needs to go on."""
+
+    step: int = 0
+    progress: float = 0.0  # along the schedule, from 0 to 1
+    seconds: float = 0.0
+    epoch_seconds: list[float] = field(default_factory=list)  # training alone
+    losses: list[float] = field(default_factory=list)  # the mean of each epoch
+    epoch_loss: float = 0.0  # the sum so far
+    checks: list[dict[str, float]] = field(default_factory=list)  # epoch, progress, mrr
+    finished: bool = False
+
+    @property
+    def best(self) -> dict[str, float] | None:
+        """Of equal checks, the latest."""
+        return max(reversed(self.checks), key=lambda check: check["mrr"], default=None)
+
+
+class Checkpoints(Protocol):
+    def due(self) -> bool: ...
+
+    def save(self, tensors: dict[str, Tensor], history: dict[str, Any]) -> None: ...
+
+
+class Run:
+    """Fits an embedding in place, and leaves it at its best validation check."""
+
+    def __init__(
+        self,
+        embedding: Embedding,
+        sampler: Sampler,
+        validate: Callable[[Embedding], float] | None = None,
+        stop_at: float = 1.0,
+        frozen: Mapping[Kind, int] | None = None,
+    ) -> None:
+        self.embedding, self.history = embedding, History()
+        self._settings, self._sampler = embedding.model.settings, sampler
+        self._validate, self._stop_at = validate, stop_at
+        self._stepper = Stepper(embedding, frozen)
+        self._steps = self._settings.epochs * sampler.steps_per_epoch
+        self._best: dict[Kind, Tensor] = {}
+
+    def tensors(self) -> dict[str, Tensor]:
+        groups = {
+            "table": self.embedding.tables,
+            "moments": self._stepper.optimiser.moments,
+            "best": self._best,
+        }
+        return {f"{g}.{kind}": t for g, tensors in groups.items() for kind, t in tensors.items()}
+
+    def restore(self, tensors: dict[str, Tensor], history: dict[str, Any]) -> None:
+        self.history = History(**history)
+        if "best.entity" in tensors:
+            self._keep_best()
+        for name, tensor in self.tensors().items():
+            tensor.copy_(tensors[name])
+
+    def fit(
+        self, advance: Advance, checkpoints: Checkpoints | None, seconds: float | None
+    ) -> History:
+        """With `seconds`, the schedule is squeezed wherever it would otherwise take longer."""
+        history, per_epoch = self.history, self._sampler.steps_per_epoch
+        started = time.monotonic() - history.seconds
+        while not history.finished:
+            epoch, first_step = divmod(history.step, per_epoch)
+            epoch_started, losses = time.monotonic(), []
+            for batch in self._sampler.epoch(epoch, first_step):
+                middle = history.progress + 0.5 / self._steps
+                losses.append(self._stepper(batch, history.step + 1, min(middle, 1.0)))
+                history.step, now = history.step + 1, time.monotonic()
+                if history.step == 1:  # the first step may have compiled kernels
+                    started, epoch_started = now, now
+                history.seconds = now - started
+                history.progress = max(
+                    history.step / self._steps, history.seconds / seconds if seconds else 0
+                )
+                history.finished = history.progress >= self._stop_at
+                epoch_ends = history.finished or history.step % per_epoch == 0
+                check_is_due = self._check_is_due()
+                if epoch_ends or check_is_due or history.step % _REPORT_STEPS == 0:
+                    history.epoch_loss += self._finite(torch.stack(losses).sum().item())
+                    losses.clear()
+                    if epoch_ends:
+                        done = (history.step - 1) % per_epoch + 1
+                        history.losses.append(history.epoch_loss / done)
+                        history.epoch_seconds.append(
+                            (now - epoch_started) * per_epoch / (done - first_step)
+                        )
+                        history.epoch_loss = 0.0
+                    if check_is_due:
+                        self._check()
+                    advance(min(1.0, history.progress / self._stop_at), self._note())
+                    if checkpoints and not history.finished and checkpoints.due():
+                        checkpoints.save(self.tensors(), vars(history))
+                    epoch_started += time.monotonic() - now
+                if history.finished:
+                    break
+        if self._best and history.best is not history.checks[-1]:
+            for kind, table in self._best.items():
+                self.embedding.tables[kind].copy_(table)
+        for table in self.embedding.tables.values():
+            self._finite(table.sum().item())
+        return history
+
+    def _check_is_due(self) -> bool:
+        """Checks are spread evenly along the schedule. One alone would have nothing to choose."""
+        history, wanted = self.history, self._settings.validations
+        if self._validate is None or wanted < 2:
+            return False
+        last = history.checks[-1]["progress"] if history.checks else 0.0
+        return history.finished or int(history.progress * wanted) > int(last * wanted)
+
+    def _check(self) -> None:
+        assert self._validate
+        history, epoch = self.history, self.history.step / self._sampler.steps_per_epoch
+        mrr = self._validate(self.embedding)
+        history.checks.append({"epoch": epoch, "progress": history.progress, "mrr": mrr})
+        if history.best is history.checks[-1] and not history.finished:
+            self._keep_best()
+        if history.best not in history.checks[-self._settings.patience :]:
+            history.finished = True
+
+    def _keep_best(self) -> None:
+        self._best.clear()
+        self._best.update({kind: table.clone() for kind, table in self.embedding.tables.items()})
+
+    def _finite(self, value: float) -> float:
+        if not math.isfinite(value):
+            raise TrainingError(
+                f"The loss is not finite by step {self.history.step}, so there is no model. "
+                f"Try a learning_rate below {self._settings.learning_rate:g}."
+            )
+        return value
+
+    def _note(self) -> str:
+        history = self.history
+        note = f"epoch {len(history.losses)}"
+        note += f", loss {history.losses[-1]:.4f}" if history.losses else ""
+        return note + (
+            f", validation MRR {history.checks[-1]['mrr']:.3f}" if history.checks else ""
+        )

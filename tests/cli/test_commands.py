@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import write_splits
+
+METRICS = {"mrr", "mr", "hits@1", "hits@3", "hits@10", "queries"}
+ROW = {"head", "relation", "tail", "score", "known"}
+
+
+def test_the_sample_prints_metrics_and_predictions(run, tmp_path):
+    status, out, err = run("train", "--out", tmp_path)
+    assert status == 0
+    assert all(words in out for words in ("MRR", "by frequency", "held-out facts", "Saved in"))
+    assert "1,303 kept" in err
+    assert "dim" in err
+
+
+def test_json_keeps_its_keys_and_ids_keep_their_zeros(run, tmp_path):
+    facts = [(f"{i:03}", "_next", f"{(i + step) % 40:03}") for i in range(40) for step in (1, 2, 3)]
+    graph, out = (
+        write_splits(tmp_path / "g", train=facts[10:], valid=facts[:5], test=facts[5:10]),
+        tmp_path / "m",
+    )
+
+    def value(*arguments):
+        status, text, _ = run(*arguments, "--json")
+        assert status == 0
+        return json.loads(text)
+
+    trained = value(
+        "train",
+        graph,
+        "--out",
+        out,
+        "--epochs",
+        3,
+        "--set",
+        "anchor_handicap=none",
+        "--set",
+        "negatives=5",
+    )
+    assert (trained["epochs"], trained["resumed_from_step"], trained["settings"]["negatives"]) == (
+        3,
+        0,
+        5,
+    )
+    assert trained["seconds"] > trained["seconds_per_epoch"] > 0
+    for split in ("valid", "test"):
+        fresh = value("evaluate", out, "--split", split, "--by-relation")
+        assert fresh.keys() >= METRICS
+        assert fresh == trained[split]
+    rows = value("predict", out, "--head", "007", "--relation", "_next", "--top", 99)
+    assert {row["tail"] for row in rows} == {f"{i:03}" for i in range(40)} - {"008", "009", "010"}
+    assert rows[0].keys() == ROW
+    scored = value("score", out, graph / "valid.txt")
+    assert [(row["head"], row["relation"], row["tail"], row["known"]) for row in scored] == [
+        (*f, True) for f in facts[:5]
+    ]
+
+
+def test_names_are_taken_and_shown_as_plain_text(run, tmp_path):
+    (tmp_path / "names.tsv").write_text("France\t[bold]Gaul\x1b[2J\n")
+    run("train", "--out", tmp_path / "m", "--epochs", 1, "--names", tmp_path / "names.tsv")
+    _, out, _ = run(
+        "predict", tmp_path / "m", "--head", "[bold]Gaul\x1b[2J", "--relation", "borders"
+    )
+    assert r"[bold]Gaul\x1b[2J (France)" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train nowhere.tsv --out {new}", "no file or folder"),
+        ("train wn18r --out {new}", "Did you mean wn18rr"),
+        ("train --out {model}", "--overwrite"),
+        ("train --out {new} --recipe slow", "'fast', 'best' or 'paper'"),
+        ("train --out {new} --set oops", "NAME=VALUE"),
+        ("train --out {new} --target-relation bordrs", "closest: borders"),
+        ("predict {new} --head a --relation b", "no model"),
+        ("predict {model} --head Frnce --relation borders", "closest: France"),
+        ("score {model} {model}", "Cannot read"),
+        pytest.param(
+            "train --out {new} --device cuda",
+            "no CUDA card",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a card"),
+        ),
+    ],
+)
+def test_a_mistake_ends_with_status_2_and_its_cause(
+    run, sample_folder, tmp_path, arguments, message
+):
+    status, out, err = run(
+        *(word.format(new=tmp_path / "new", model=sample_folder) for word in arguments.split())
+    )
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "rootward", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "predict" in done.stdout
+    assert not any(f" {name}\n" in done.stderr for name in ("torch", "numpy", "pydantic", "pandas"))

@@ -1,0 +1,31 @@
+import sys
+
+import pytest
+
+import rootward
+from rootward.cli import main
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample") / "model"
+    rootward.train(out=folder, progress=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample_model(sample_folder):
+    return rootward.load(sample_folder)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs the command in this process, and gives (exit status, output, error output)."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rootward", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

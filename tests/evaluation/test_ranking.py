@@ -1,0 +1,88 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from helpers import all_scores, as_text, brute_ranks, on_reference, random_embedding, random_facts
+
+from rootward import read_graph
+from rootward.evaluation import metrics, ranking
+from rootward.evaluation.baselines import baseline_ranks
+from rootward.graph.facts import FactIndex, both_directions
+from rootward.models import MODELS
+from rootward.models import embedding as embeddings
+
+KNOWN = random_facts(23, 3, 400)
+ASKED = KNOWN[::3]
+
+
+def ranks_of(embedding):
+    return ranking.rank(embedding, both_directions(ASKED), FactIndex(both_directions(KNOWN), 23, 3))
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(ranking, "QUERY_TILE", 17)
+    monkeypatch.setattr(embeddings, "_TILE_SCORES", 17 * 5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_ranks_are_brute_forces_across_tiles(name, small_tiles):
+    embedding = random_embedding(name)
+    embedding.tables["entity"][[3, 11, 22]] = embedding.tables["entity"][0].clone()  # exact ties
+    expected = brute_ranks(lambda *query: all_scores(embedding, [query])[0].tolist(), ASKED, KNOWN)
+    assert (expected % 1).any()
+    np.testing.assert_array_equal(ranks_of(embedding), expected)
+
+
+def test_the_reference_ranks_alike(small_tiles):
+    embedding = random_embedding("atth")
+    np.testing.assert_array_equal(
+        ranks_of(on_reference(embedding, torch.float32)), ranks_of(embedding)
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_constant_model_scores_at_chance_and_nan_comes_last(name):
+    embedding, chance = random_embedding(name), brute_ranks(lambda *_: [0] * 23, ASKED, KNOWN)
+    embedding.tables["entity"][:] = embedding.tables["entity"][0].clone()
+    np.testing.assert_array_equal(ranks_of(embedding), chance)
+    embedding.tables["entity"][:] = torch.nan
+    np.testing.assert_array_equal(ranks_of(embedding), 2 * chance - 1)
+
+
+def test_metrics_by_hand():
+    ranks = np.array([1, 2, 4, 1.5, 20, 10])  # three tails, then three heads
+    assert metrics.summarise(ranks) == pytest.approx(
+        {
+            "mrr": 2.566667 / 6,
+            "mr": 38.5 / 6,
+            "hits@1": 1 / 6,
+            "hits@3": 3 / 6,
+            "hits@10": 5 / 6,
+            "queries": 6,
+        }
+    )
+    assert metrics.by_side(ranks)["tail"]["mr"] == pytest.approx(7 / 3)
+    by_relation = metrics.by_relation(ranks, np.array([5, 2, 5]))
+    assert (by_relation[2]["mr"], by_relation[5]["by_side"]["head"]["mr"]) == (11, 5.75)
+
+
+def test_baselines_are_brute_forces():
+    facts = random_facts(30, 3, 300)
+    mirrored = facts[facts[:, 1] == 0][:, ::-1] + (0, 3, 0)
+    graph = read_graph(as_text(np.concatenate((facts, mirrored))))
+    known, asked = graph.train, graph.train[::7]
+    graph = type(graph)(
+        graph.entities, graph.relations, np.delete(known, np.s_[::7], 0), test=asked
+    )
+    train = both_directions(graph.train).tolist()
+    counts, partner = Counter((r, answer) for _, r, answer in train), {0: 7, 1: 6, 6: 1, 7: 0}
+    directed = both_directions(asked)
+    ranks = baseline_ranks(graph, directed, graph.answers_to(directed))
+    for name, row in {
+        "frequency": lambda a, r: [counts[r, e] for e in range(30)],
+        "mirror": lambda a, r: [[a, partner.get(r), e] in train for e in range(30)],
+    }.items():
+        np.testing.assert_array_equal(ranks[name], brute_ranks(row, asked, known))
+    assert (ranks["mirror"] == 1).any()

@@ -1,0 +1,77 @@
+"""Small graphs and embeddings, and brute-force answers to check against."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from rootward.graph.facts import both_directions
+from rootward.kernels import reference
+from rootward.models import MODELS
+from rootward.models.embedding import Embedding
+from rootward.settings import Settings
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared/data is absent")
+
+
+def random_embedding(name, dim=6, entities=23, relations=3, seed=0, scale=0.4, **settings):
+    """Weights of order `scale`, as a fresh model's are too small to tell formulas apart."""
+    generator = torch.Generator().manual_seed(seed)
+    model = MODELS[name](Settings(model=name, dim=dim, **settings))
+    embedding = Embedding.initial(model, entities, relations, generator)
+    for table in embedding.tables.values():
+        table += torch.randn(table.shape, generator=generator) * scale * min(1, (6 / dim) ** 0.5)
+    return embedding
+
+
+def on_reference(embedding, dtype=torch.float64):
+    """The same weights, scored by the PyTorch definitions."""
+    tables = {kind: table.to(dtype, copy=True) for kind, table in embedding.tables.items()}
+    twin = Embedding(embedding.model, tables)
+    twin.kernels = reference
+    return twin
+
+
+def all_scores(embedding, queries):
+    tiles = embedding.score_all(np.asarray(queries), torch.arange(embedding.entities))
+    return torch.cat([tile for _, tile in tiles], dim=1)
+
+
+def brute_ranks(score_row, triples, known):
+    """`score_row(anchor, directed relation)` gives every entity's score."""
+    known, ranks = set(map(tuple, both_directions(known).tolist())), []
+    for anchor, relation, answer in both_directions(triples).tolist():
+        row = list(score_row(anchor, relation))
+        rivals = [s for e, s in enumerate(row) if (anchor, relation, e) not in known]
+        ranks.append(1 + sum(s > row[answer] for s in rivals) + rivals.count(row[answer]) / 2)
+    return np.array(ranks)
+
+
+def random_facts(entities, relations, count, seed=0):
+    numbers = np.random.default_rng(seed).integers(0, (entities, relations, entities), (count, 3))
+    return np.unique(numbers, axis=0).astype(np.int32)
+
+
+def as_text(facts):
+    return [(f"e{h}", f"r{r}", f"e{t}") for h, r, t in np.asarray(facts).tolist()]
+
+
+def facts_of(graph, triples=None):
+    triples = graph.triples if triples is None else triples
+    columns = (graph.entities, graph.relations, graph.entities)
+    return set(zip(*(v.ids_of(c) for v, c in zip(columns, triples.T, strict=True)), strict=True))
+
+
+def write_splits(folder, **splits):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, facts in splits.items():
+        (folder / f"{name}.txt").write_text("".join("\t".join(fact) + "\n" for fact in facts))
+    return folder
+
+
+def same_weights(a, b):
+    return a.tables.keys() == b.tables.keys() and all(
+        torch.equal(table, b.tables[kind]) for kind, table in a.tables.items()
+    )
