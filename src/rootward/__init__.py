@@ -11,23 +11,40 @@ from typing import TYPE_CHECKING, Any
 from rootward.errors import RootwardError
 
 if TYPE_CHECKING:
+    from rootward.api.inspecting import inspect
     from rootward.api.model import TrainedModel, load
     from rootward.api.training import train
+    from rootward.api.tuning import tune
     from rootward.graph.graph import Graph
     from rootward.graph.readers import read_graph
     from rootward.settings import Settings
+    from rootward.storage.tables import write_table
 
 # Each is imported when it is first used, so that reading a graph never imports PyTorch.
 _HOMES = {
     "Graph": "graph.graph",
     "Settings": "settings",
     "TrainedModel": "api.model",
+    "inspect": "api.inspecting",
     "load": "api.model",
     "read_graph": "graph.readers",
     "train": "api.training",
+    "tune": "api.tuning",
+    "write_table": "storage.tables",
 }
 
-__all__ = ["Graph", "RootwardError", "Settings", "TrainedModel", "load", "read_graph", "train"]
+__all__ = [
+    "Graph",
+    "RootwardError",
+    "Settings",
+    "TrainedModel",
+    "inspect",
+    "load",
+    "read_graph",
+    "train",
+    "tune",
+    "write_table",
+]
 
 
 def __getattr__(name: str) -> Any:

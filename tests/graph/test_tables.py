@@ -4,6 +4,7 @@ import tarfile
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import facts_of, write_splits
 
@@ -148,6 +149,7 @@ BODY = "".join(f"g{i},binds,g{i + 1}\n" for i in range(30))
         ("a,b,c,d\ne,f,g,h\n", "--columns"),
         ("subject,predicate,object,source,target\na,b,c,d,e\n", "--columns"),
         ("".join(f"g{i},g{i + 1},binds\n" for i in range(30)), "second column"),
+        ("".join(f"binds,g{i},g{i + 1}\n" for i in range(30)), "second column"),
         (BODY + "x,y\n" + BODY, r"facts.txt, line 31 has 2 cells"),
         (BODY + "x,y,z,w\n", "line 31 has 4 cells"),
         (BODY + 'x,y,"z\n' + BODY, "line 31.*quote"),
@@ -187,6 +189,12 @@ def test_a_fact_with_a_column_name_in_it_is_a_fact(read):
 @pytest.mark.parametrize("fact", [("start", "next", "end"), ("e1", "r", "e2"), ("s", "r", "t")])
 def test_a_fact_that_reads_like_a_header_is_a_fact_among_facts(read, fact):
     assert facts_of(read(TSV.replace("\n", "\n" + "\t".join(fact) + "\n", 1))) == {*FACTS, fact}
+
+
+def test_arrow_is_never_handed_a_python_file(tmp_path):
+    (tmp_path / "facts.tsv").write_text(TSV, "utf-16")
+    assert isinstance(files.open_bytes(tmp_path / "facts.tsv"), pa.OSFile)
+    assert isinstance(files.open_as_utf8(tmp_path / "facts.tsv", "utf-16"), pa.BufferReader)
 
 
 def test_folders_and_archives_keep_their_splits(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """What a user gives a trained model, as its graph's numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rootward.errors import InputError
-from rootward.graph.facts import Triples
+from rootward.graph.facts import Integers, Triples
 from rootward.graph.graph import Graph
 from rootward.graph.readers import ReadOptions, Source, read_edges
 from rootward.graph.readers.edges import ONLY_RELATION, TEXT
@@ -62,6 +63,30 @@ def queries_from(graph: Graph, source: Source, options: Mapping[str, Any]) -> Tr
             "tail, and give the other."
         )
     return np.column_stack((np.maximum(heads, tails), 2 * relations + (heads < 0)))
+
+
+def limited(
+    graph: Graph, listed: Iterable[str] | None, prefix: str | None, under: str | None
+) -> Integers | None:
+    """The entities that pass every limit given, in rising order; None where none is given."""
+    limits = []
+    if listed is not None:
+        limits.append(
+            np.unique(
+                graph.entities.find_all([listed] if isinstance(listed, str) else list(listed))
+            )
+        )
+    if prefix is not None:
+        limits.append(
+            np.asarray(pc.indices_nonzero(pc.starts_with(graph.entities.ids, prefix)), np.int64)
+        )
+    if under is not None:
+        from rootward.graph.hierarchy import subtree
+
+        limits.append(subtree(graph, graph.entities.find(under)))
+    if limits and not len(chosen := reduce(np.intersect1d, limits)):
+        raise InputError("No entity is within the given list, prefix and subtree.")
+    return chosen if limits else None
 
 
 def positive(top: int) -> int:

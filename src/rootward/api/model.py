@@ -1,5 +1,7 @@
 """The trained model that users hold."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,13 +15,17 @@ from rootward.errors import InputError
 from rootward.evaluation.metrics import Metrics
 from rootward.graph.facts import Triples, as_facts, directed_as
 from rootward.graph.graph import Graph
-from rootward.graph.readers import Source
+from rootward.graph.readers import ReadOptions, Source, add_names, read_edges
+from rootward.progress import Reporter
 from rootward.settings import Settings
 from rootward.storage import folder
 from rootward.storage.trained import Trained
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+    from rootward.completion.suggesting import Suggester
 
 
 def load(path: str | PathLike[str]) -> "TrainedModel":
@@ -69,7 +75,7 @@ class TrainedModel:
 
         graph, judged = self.graph, self._trained.judged
         if triples is not None:
-            facts, trained_on = untrained(graph, inputs.facts_from(graph, triples, options))
+            facts, trained_on = untrained(judged, graph, inputs.facts_from(graph, triples, options))
             return evaluate(judged, graph, facts) | {"trained_on": trained_on}
         if split not in ("valid", "test"):
             raise InputError(f"The split must be test or valid, not {split!r}.")
@@ -103,9 +109,15 @@ class TrainedModel:
         queries: "Source | None" = None,
         top: int = 10,
         include_known: bool = False,
+        candidates: Iterable[str] | None = None,
+        prefix: str | None = None,
+        under: str | None = None,
         **options: Any,
     ) -> "pd.DataFrame":
-        """The likeliest new tails of a head, or heads of a tail; or so for many `queries`."""
+        """The likeliest new tails of a head, or heads of a tail; or so for many `queries`.
+
+        `candidates`, an id `prefix` and a subtree (`under`) each limit the answers.
+        """
         graph = self.graph
         if queries is None:
             if options:
@@ -119,7 +131,13 @@ class TrainedModel:
             raise InputError("Give either queries, or a relation with a head or a tail.")
         known = graph.answers_to(asked)
         skip = None if include_known else known
-        answers = best_answers(self._trained.embedding, asked, inputs.positive(top), skip)
+        answers = best_answers(
+            self._trained.embedding,
+            asked,
+            inputs.positive(top),
+            skip,
+            inputs.limited(graph, candidates, prefix, under),
+        )
         directed, scores = answers.as_directed(asked)
         return fact_table(graph, as_facts(directed), score=scores, known=known.contains(directed))
 
@@ -128,3 +146,114 @@ class TrainedModel:
         from rootward.completion.examples import held_out_examples
 
         return held_out_examples(self._trained, count)
+
+    @cached_property
+    def _suggester(self) -> "Suggester":
+        from rootward.completion.suggesting import Suggester
+
+        return Suggester(self._trained)
+
+    def suggest(
+        self,
+        relation: str | None = None,
+        top: int = 100,
+        *,
+        entity: str | None = None,
+        subtree: str | None = None,
+        candidates: Iterable[str] | None = None,
+        prefix: str | None = None,
+        under: str | None = None,
+        keep_obvious: bool = False,
+        progress: bool = True,
+    ) -> "pd.DataFrame":
+        """The facts most likely to be missing, each with a `confidence` and a supporting `path`.
+
+        `entity` or `subtree` asks for facts with one end there. The tails can be limited as in
+        `predict`. Loops, mirrors and what the hierarchy implies or forbids are left out.
+        """
+        graph = self.graph
+        relations = (
+            np.arange(len(graph.relations))
+            if relation is None
+            else np.array([graph.relations.find(relation)])
+        )
+        about = inputs.limited(graph, None if entity is None else [entity], None, subtree)
+        tails, reporter = (
+            inputs.limited(graph, candidates, prefix, under),
+            Reporter(quiet=not progress),
+        )
+        return self._suggester(
+            inputs.positive(top), relations, about, tails, keep_obvious, reporter
+        )
+
+    def audit(
+        self, top: int = 100, *, relation: str | None = None, folds: int = 5, progress: bool = True
+    ) -> "pd.DataFrame":
+        """The known facts most likely to be wrong. It trains a model for each fold."""
+        from rootward.completion.auditing import audit
+
+        number = None if relation is None else self.graph.relations.find(relation)
+        return audit(
+            self._trained, inputs.positive(top), folds, number, Reporter(quiet=not progress)
+        )
+
+    def extend(
+        self,
+        triples: Source,
+        *,
+        names: "Source | Mapping[str, str] | None" = None,
+        progress: bool = True,
+        **options: Any,
+    ) -> "TrainedModel":
+        """A new model with these facts and their new ids. Old vectors stay as they are."""
+        from rootward.completion.extending import extend
+
+        how = ReadOptions(**options)
+        extended = extend(self._trained, read_edges(triples, how), Reporter(quiet=not progress))
+        if names is not None:
+            extended.graph = add_names(extended.graph, names, how)
+        return TrainedModel(extended)
+
+    def similar(self, entity: str, top: int = 10) -> "pd.DataFrame":
+        """The nearest entities, by `distance` in the model's own geometry."""
+        from rootward.completion.entities import similar
+
+        return similar(self._trained, self.graph.entities.find(entity), inputs.positive(top))
+
+    def levels(self, relation: str | None = None) -> "pd.DataFrame":
+        """Each entity's learned `level`, and its true `depth` along a hierarchical relation.
+
+        The table's `attrs` hold that `relation`, and the rank `correlation` of the two columns.
+        """
+        from rootward.completion.entities import levels
+
+        return levels(self._trained, relation)
+
+    def export(self, format: str, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the vectors as `numpy`, `parquet`, `word2vec`, or `projector` (a folder)."""
+        from rootward.storage.exports import export
+
+        export(self._trained, format, Path(path).expanduser(), overwrite)
+
+    def plot(
+        self,
+        kind: str,
+        *,
+        relation: str | Sequence[str] | None = None,
+        head: str | None = None,
+        tail: str | None = None,
+        root: str | None = None,
+        beside: "TrainedModel | None" = None,
+    ) -> "Figure":
+        """A figure: moduli, phases, polar, disk, curvature, attention, levels or training."""
+        from rootward.report.plots import Choice, plot
+
+        relations = [relation] if isinstance(relation, str) else list(relation or ())
+        models = [self._trained] + ([beside._trained] if beside else [])
+        return plot(kind, models, Choice(relations, head, tail, root))
+
+    def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one HTML file, which opens offline."""
+        from rootward.report.page import write_report
+
+        write_report(self._trained, path, overwrite)

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from rootward.api.model import TrainedModel
+from rootward.api.model import TrainedModel, load
 from rootward.errors import SettingsError, StorageError
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source, read_graph
@@ -24,6 +24,7 @@ def train(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    start_from: "TrainedModel | str | PathLike[str] | None" = None,
     progress: bool = True,
     **values: Any,
 ) -> TrainedModel:
@@ -31,13 +32,15 @@ def train(
 
     Keywords such as `model`, `dim`, `recipe`, `epochs` and `seed` are the fields of `Settings`; the
     recipe fills in the rest. With `out`, the run keeps checkpoints there and saves the model there.
+    With `start_from`, it goes on from that model's weights, on a graph that has grown.
     """
     given, reporter = (settings or Settings()).changed(**values), Reporter(quiet=not progress)
     model_class(given.model)(given).parameters()  # these mistakes need not wait for the graph
+    earlier = load(start_from) if isinstance(start_from, str | PathLike) else start_from
     if out is None:
         if resume:
             raise SettingsError("resume needs out: the folder of the run to go on with.")
-        return TrainedModel(_plan(graph, given, reporter).run(reporter))
+        return TrainedModel(_plan(graph, given, earlier, reporter).run(reporter))
 
     path = Path(out).expanduser()
     with folder.claimed(path):
@@ -49,7 +52,7 @@ def train(
                     f"{path} holds an unfinished run. Go on with --resume, or start afresh with "
                     "--overwrite."
                 )
-        job = _plan(graph, given, reporter)
+        job = _plan(graph, given, earlier, reporter)
         if resume and not (unfinished or overwrite) and folder.has_model(path):
             return TrainedModel(_finished_already(job, path))
         file = checkpoints.CheckpointFile(
@@ -68,8 +71,13 @@ def as_graph(graph: "Graph | Source | None", reporter: Reporter) -> Graph:
     return graph
 
 
-def _plan(graph: "Graph | Source | None", given: Settings, reporter: Reporter) -> Job:
-    job = Job.plan(as_graph(graph, reporter), given)
+def _plan(
+    graph: "Graph | Source | None",
+    given: Settings,
+    earlier: TrainedModel | None,
+    reporter: Reporter,
+) -> Job:
+    job = Job.plan(as_graph(graph, reporter), given, earlier._trained if earlier else None)
     settings = job.model.settings
     reporter.say(f"{job.graph.describe()}.")
     for note in job.notes:

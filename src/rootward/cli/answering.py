@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import rootward
 from rootward.cli import shared
-from rootward.cli.printing import print_json, print_metrics, print_table, print_text, with_baselines
+from rootward.cli.printing import deliverer, print_json, print_metrics, print_text, with_baselines
 from rootward.cli.shared import app, given
 
 
@@ -55,7 +55,7 @@ def predict(
     folder: shared.Folder,
     head: Annotated[str | None, Option(metavar="X", help="Ask for this head's tails.")] = None,
     tail: Annotated[str | None, Option(metavar="X", help="Ask for this tail's heads.")] = None,
-    relation: Annotated[str | None, Option(metavar="R")] = None,
+    relation: shared.Relation = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="Facts with ? for the head or the tail.")
     ] = None,
@@ -63,17 +63,30 @@ def predict(
     include_known: Annotated[
         bool, Option("--include-known", help="Also give facts that the graph has.")
     ] = False,
+    candidates: shared.Candidates = None,
+    prefix: shared.Prefix = None,
+    under: shared.Under = None,
     columns: shared.Columns = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
+    out: shared.TableOut = None,
+    overwrite: shared.Overwrite = False,
     as_json: shared.Json = False,
 ) -> None:
     """Give the most plausible new facts for a query. Ids and names both work."""
     reading = given(columns=columns, separator=separator, encoding=encoding) if queries else {}
+    deliver = deliverer(out, overwrite, as_json)
     table = rootward.load(folder).predict(
-        head, relation, tail, queries=queries, top=top, include_known=include_known, **reading
+        head,
+        relation,
+        tail,
+        queries=queries,
+        top=top,
+        include_known=include_known,
+        **reading,
+        **shared.limits(candidates, prefix, under),
     )
-    print_table(table, as_json)
+    deliver(table)
 
 
 @app.command()
@@ -83,8 +96,10 @@ def score(
     columns: shared.Columns = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
+    out: shared.TableOut = None,
+    overwrite: shared.Overwrite = False,
     as_json: shared.Json = False,
 ) -> None:
     """Score each fact in a file, as an answer to (head, relation, ?)."""
     reading = given(columns=columns, separator=separator, encoding=encoding)
-    print_table(rootward.load(folder).score_table(file, **reading), as_json)
+    deliverer(out, overwrite, as_json)(rootward.load(folder).score_table(file, **reading))

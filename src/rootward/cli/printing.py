@@ -1,8 +1,12 @@
 """Results on standard output: aligned columns for people, or one JSON value."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from rootward.storage.tables import records, refuse_existing, table_format, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,8 +56,13 @@ def with_baselines(name: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
     return {name: metrics} | {f"  by {k} alone": row for k, row in metrics["baselines"].items()}
 
 
-def records(table: "pd.DataFrame") -> list[dict[Any, Any]]:
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+def deliverer(out: Path | None, overwrite: bool, as_json: bool) -> Callable[["pd.DataFrame"], None]:
+    """What writes or prints a table. A path that will not do is refused now, before the work."""
+    if out is None:
+        return partial(print_table, as_json=as_json)
+    table_format(out)
+    refuse_existing(out, overwrite)
+    return partial(write_table, path=out, overwrite=overwrite)
 
 
 def print_table(table: "pd.DataFrame", as_json: bool) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rootward.errors import SettingsError
+import rootward
+from rootward.errors import InputError, SettingsError
 
 app = typer.Typer(
     help="Hierarchy-aware knowledge graph embeddings: train a model, then ask it what is missing.",
@@ -48,6 +49,29 @@ Separator = Annotated[
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. [default: utf-8]")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a spreadsheet that has several.")]
 Names = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and names.")]
+TableOut = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="Write the table as .tsv, .csv, .json, .parquet or .nt."),
+]
+Relation = Annotated[str | None, Option(metavar="R", help="A relation's id or name.")]
+Candidates = Annotated[
+    Path | None, Option(metavar="FILE", help="Only these answers, one to a line.")
+]
+Prefix = Annotated[str | None, Option(metavar="TEXT", help="Only answers whose id starts so.")]
+Under = Annotated[str | None, Option(metavar="X", help="Only answers in this entity's subtree.")]
+
+
+def read(graph: str | None, names: Path | None, *options: Any) -> "rootward.Graph":
+    keys = "columns", "header", "separator", "encoding", "sheet"
+    return rootward.read_graph(graph, names=names, **given(**dict(zip(keys, options, strict=True))))
+
+
+def limits(candidates: Path | None, prefix: str | None, under: str | None) -> dict[str, Any]:
+    try:
+        lines = candidates and candidates.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read {candidates} as UTF-8 text: {error}") from None
+    return given(candidates=lines and list(filter(str.strip, lines)), prefix=prefix, under=under)
 
 
 def given(**values: Any) -> dict[str, Any]:

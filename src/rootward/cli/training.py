@@ -12,10 +12,10 @@ from rootward.cli.printing import (
     print_json,
     print_metrics,
     print_text,
-    records,
     with_baselines,
 )
 from rootward.cli.shared import app, assignments, given
+from rootward.storage.tables import records
 
 _KEYS = (
     "valid",
@@ -54,6 +54,10 @@ def train(
     ] = None,
     set_: shared.Set = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    start_from: Annotated[
+        Path | None,
+        Option("--from", metavar="DIR", help="Go on from this model, on a graph that has grown."),
+    ] = None,
     overwrite: shared.Overwrite = False,
     names: shared.Names = None,
     columns: shared.Columns = None,
@@ -68,14 +72,71 @@ def train(
     values = given(model=model, dim=dim, recipe=recipe, epochs=epochs, seed=seed, device=device)
     values |= given(threads=threads, time_limit=time_limit, target_relation=target_relation)
     settings = rootward.Settings(**values | assignments(set_))
-    reading = given(
-        columns=columns, header=header, separator=separator, encoding=encoding, sheet=sheet
-    )
-    facts = rootward.read_graph(graph, names=names, **reading)
+    facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
     trained = rootward.train(
-        facts, settings, out=out, overwrite=overwrite, resume=resume, progress=not quiet
+        facts,
+        settings,
+        out=out,
+        overwrite=overwrite,
+        resume=resume,
+        start_from=start_from,
+        progress=not quiet,
     )
     print_outcome(trained, out, as_json)
+
+
+@app.command()
+def tune(
+    graph: shared.GraphSource,
+    out: shared.Out,
+    time_limit: Annotated[
+        float, Option(metavar="SECONDS", help="For the search and the final model.")
+    ],
+    model: Annotated[str | None, Option(metavar="NAME", help="Search this model alone.")] = None,
+    dim: Annotated[int | None, Option(metavar="N", help="Keep this dimension.")] = None,
+    seed: shared.Seed = None,
+    threads: shared.Threads = None,
+    set_: shared.Set = None,
+    overwrite: shared.Overwrite = False,
+    names: shared.Names = None,
+    columns: shared.Columns = None,
+    header: shared.Header = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    quiet: shared.Quiet = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Search models and settings on validation facts, and save the best. Run it again to go on."""
+    facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
+    fixed = given(model=model, dim=dim, seed=seed, threads=threads) | assignments(set_)
+    tuned = rootward.tune(facts, out, time_limit, overwrite=overwrite, progress=not quiet, **fixed)
+    print_outcome(tuned, out, as_json)
+    if not as_json:
+        chosen = " ".join(f"--set {name}={value}" for name, value in tuned.record["chosen"].items())
+        print_text(f"The best of {tuned.record['trials']} finished trials: {chosen}")
+
+
+@app.command()
+def extend(
+    folder: shared.Folder,
+    file: Annotated[Path, Argument(metavar="FILE", help="The facts to add.")],
+    out: shared.Out,
+    overwrite: shared.Overwrite = False,
+    names: shared.Names = None,
+    columns: shared.Columns = None,
+    header: shared.Header = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    quiet: shared.Quiet = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Add entities and facts to a model, and keep its old vectors as they are."""
+    reading = given(columns=columns, header=header, separator=separator, encoding=encoding)
+    extended = rootward.load(folder).extend(file, names=names, progress=not quiet, **reading)
+    extended.save(out, overwrite=overwrite)
+    summary = {key: extended.record[key] for key in ("seconds", "notes")}
+    return print_json(summary) if as_json else print_text(f"{summary['notes'][-1]} Saved in {out}.")
 
 
 def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) -> None:

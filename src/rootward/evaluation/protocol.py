@@ -30,10 +30,12 @@ def evaluate(embedding: Embedding, graph: Graph, triples: Triples) -> Metrics:
     }
 
 
-def untrained(graph: Graph, triples: Triples) -> tuple[Triples, int]:
+def untrained(embedding: Embedding, graph: Graph, triples: Triples) -> tuple[Triples, int]:
     """The distinct triples that training never saw, and the number of the others."""
     triples = np.unique(triples, axis=0)
     fresh = triples[~graph.holds(triples, graph.train)]
+    if (fresh >= (embedding.entities, embedding.relations, embedding.entities)).any():
+        raise InputError("The weights that are measured do not know the ids that extend added.")
     if not len(fresh):
         raise InputError(
             f"None of these {len(triples):,} facts would be a test: the model was trained on them."

@@ -25,11 +25,31 @@ def as_facts(directed: Triples) -> Triples:
     return facts
 
 
+def by_relation(triples: Triples, relations: int) -> list[Triples]:
+    ordered = triples[np.argsort(triples[:, 1], kind="stable")]
+    return np.split(ordered, np.searchsorted(ordered[:, 1], np.arange(1, relations)))
+
+
 def run_starts(ordered: NDArray[np.integer]) -> NDArray[np.bool_]:
     """Where each run of equal values begins."""
     starts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
+
+
+def distinct_facts(triples: Triples, entities: int, relations: int) -> Triples:
+    """Sorted, and without repeats."""
+    codes = triples[:, 0].astype(np.int64)
+    for size, column in ((relations, 1), (entities, 2)):
+        codes *= size
+        codes += triples[:, column]
+    codes.sort()
+    codes = codes[run_starts(codes)]
+    distinct = np.empty((len(codes), 3), np.int32)
+    for size, column in ((entities, 2), (relations, 1)):
+        np.divmod(codes, size, out=(codes, distinct[:, column]), casting="unsafe")
+    distinct[:, 0] = codes
+    return distinct
 
 
 class FactIndex:
@@ -62,17 +82,20 @@ class FactIndex:
         first, last = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
         return self.offsets[first], self.offsets[last]
 
-    def contains(self, directed: NDArray[np.integer]) -> NDArray[np.bool_]:
+    def places(self, directed: NDArray[np.integer]) -> Integers:
+        """Each fact's place in `answers`, or −1."""
         low, stop = self.spans(directed[:, 0], directed[:, 1])
         high, wanted, last = stop, directed[:, 2], len(self.answers) - 1
         if last < 0:
-            return np.zeros(len(directed), bool)
+            return np.full(len(directed), -1)
         while (open_ := low < high).any():
             middle = (low + high) // 2
             below = open_ & (self.answers[np.minimum(middle, last)] < wanted)
             low, high = np.where(below, middle + 1, low), np.where(below, high, middle)
-        found: NDArray[np.bool_] = (low < stop) & (self.answers[np.minimum(low, last)] == wanted)
-        return found
+        return np.where((low < stop) & (self.answers[np.minimum(low, last)] == wanted), low, -1)
+
+    def contains(self, directed: NDArray[np.integer]) -> NDArray[np.bool_]:
+        return self.places(directed) >= 0
 
     def listed(self, start: Integers, stop: Integers) -> tuple[Integers, NDArray[np.int32]]:
         """The answers in these spans, each with the number of its span."""

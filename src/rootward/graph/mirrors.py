@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from rootward.graph.facts import Integers, Triples, run_starts
+from rootward.graph.facts import Integers, Triples, by_relation, run_starts
 
 # A rule counts when it holds for at least this share of its premise's facts.
 THRESHOLD = 0.5
@@ -64,10 +63,10 @@ def find_rules(
 
 def implied(triples: Triples, rules: list[Rule]) -> Triples:
     """The facts that the rules conclude from these."""
-    order: NDArray[np.intp] = np.argsort(triples[:, 1], kind="stable") if rules else np.arange(0)
-    kinds, concluded = triples[order, 1], [triples[:0]]
+    concluded = [triples[:0]]
+    premises = by_relation(triples, max(rule.premise for rule in rules) + 2) if rules else []
     for premise, conclusion, flipped, _ in rules:
-        facts = triples[order[slice(*np.searchsorted(kinds, (premise, premise + 1)))]]
+        facts = premises[premise].copy()
         facts[:, 1] = conclusion
         concluded.append(facts[:, ::-1] if flipped else facts)
     return np.concatenate(concluded)

@@ -16,20 +16,28 @@ from rootward.graph.mirrors import find_rules, implied, shared_pairs
 _ENOUGH, _PLENTY = 100, 10_000
 
 
-def hold_out(graph: Graph, seed: int, target: int | None = None) -> tuple[Graph, list[str]]:
-    """The graph in three splits, and notes on what limited them. `target` is a relation."""
+def hold_out(
+    graph: Graph, seed: int, target: int | None = None, keep: NDArray[np.bool_] | None = None
+) -> tuple[Graph, list[str]]:
+    """The graph in three splits, and notes on what limited them.
+
+    `target` is the one relation to hold out. `keep` marks facts that must stay in training.
+    """
     facts, relations, random = graph.train, len(graph.relations), np.random.default_rng(seed)
-    bundle_of = _bundles(facts, relations, target)
+    bundle_of = bundles(facts, relations, target)
     sizes = np.bincount(bundle_of, minlength=len(facts)).astype(np.int32)
 
     # A bundle is held out whole, and goes by its leading fact. Early ones are the last to go.
     leaders = random.permutation(np.flatnonzero(sizes).astype(np.int32))
-    if target is not None:
-        leaders = leaders[np.argsort(facts[leaders, 1] == target, kind="stable")]
+    may_go = np.ones(len(facts), bool) if target is None else facts[:, 1] == target
+    if keep is not None:
+        may_go[bundle_of[keep]] = False
+    leaders = np.concatenate((leaders[~may_go[leaders]], leaders[may_go[leaders]]))
     heads, kinds, tails = (column[leaders] for column in facts.T)
     needed = _spanning_forest(heads, tails, len(graph.entities)) | (heads == tails)
+    needed |= ~may_go[leaders]
     needed[_one_per_relation(facts, relations, leaders, bundle_of, needed)] = True
-    free = np.flatnonzero(~needed if target is None else ~needed & (kinds == target))[::-1]
+    free = np.flatnonzero(~needed)[::-1]
 
     eligible = len(facts) if target is None else int(sizes[leaders[kinds == target]].sum())
     wanted = 2 * min(max(eligible // 20, min(_ENOUGH, eligible // 10)), _PLENTY)
@@ -78,7 +86,7 @@ def _components(a: NDArray[np.integer], b: NDArray[np.integer], size: int) -> ND
     return np.asarray(connected_components(links, directed=False)[1], np.int32)
 
 
-def _bundles(facts: Triples, relations: int, target: int | None) -> NDArray[np.int32]:
+def bundles(facts: Triples, relations: int, target: int | None) -> NDArray[np.int32]:
     """For each fact, the one that leads it and its mirrors: one of the target relation, if any."""
     places, pairs = shared = shared_pairs(facts)
     rules = np.array([rule[:2] for rule in find_rules(facts, relations, shared)], int).reshape(
@@ -135,4 +143,5 @@ def _in_proportion(
     kind = np.repeat(np.arange(len(totals)), taken)
     turn = np.arange(len(kind)) - (np.cumsum(taken) - taken)[kind]
     first = np.argsort((turn + random.random(len(totals))[kind]) / totals[kind])[:most]
-    return np.take(order, (np.cumsum(counts) - counts)[kind[first]] + turn[first])
+    places: Integers = order[(np.cumsum(counts) - counts)[kind[first]] + turn[first]]
+    return places

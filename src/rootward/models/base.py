@@ -12,13 +12,14 @@ from typing import ClassVar, Literal
 from torch import Generator, Tensor
 
 from rootward.errors import SettingsError
-from rootward.geometry.hyperboloid import inner
-from rootward.kernels.comparisons import Candidates, Query
+from rootward.geometry.hyperboloid import inner, length
+from rootward.kernels.comparisons import Candidates, Euclidean, Query
 from rootward.settings import Settings
 
 # Parameters by name, each (..., width).
 Rows = dict[str, Tensor]
 Kind = Literal["entity", "relation", "direction", "model"]
+COMPLEX_SPACE = "complex space: a real and an imaginary part for each coordinate in turn"
 Initialiser = Callable[[Tensor, Generator], Tensor]
 
 
@@ -52,6 +53,7 @@ class Model(ABC):
 
     name: ClassVar[str]
     family: ClassVar[str]  # whose recipe it starts from
+    space: ClassVar[str] = "Euclidean space"  # what an exported vector is
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -74,6 +76,14 @@ class Model(ABC):
         """What `regularisation` multiplies: by default ‖e‖² of both entities."""
         head, tail = (self.candidates(entity).vectors[0] for entity in (anchor, answer))
         return inner(head, head) + inner(tail, tail)
+
+    def nearness(self, entity: Rows, relation: Rows) -> Query:
+        """Minus the distance from an entity to the candidates, with no relation applied."""
+        return Query(((-1.0, Euclidean(entity["entity"])),))
+
+    def level(self, entity: Rows) -> Tensor:
+        """How far out an entity lies. The papers expect the general ones near the origin."""
+        return length(entity["entity"])
 
     def pairs(self) -> int:
         if self.dim % 2:

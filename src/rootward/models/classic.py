@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rootward.geometry.givens import moduli, multiply, unzip
 from rootward.kernels.comparisons import Euclidean, Inner, Manhattan, Query
-from rootward.models.base import Model, Parameter, Rows, normal, signed
+from rootward.models.base import COMPLEX_SPACE, Model, Parameter, Rows, normal, signed
 from rootward.models.polar import MarginModel
 
 
@@ -59,7 +59,7 @@ class DistMult(Model):
 class ComplEx(DistMult):
     """s = Re⟨e_h∘relation, conj(e_t)⟩, over `dim` complex coordinates."""
 
-    name = "complex"
+    name, space = "complex", COMPLEX_SPACE
     numbers_per_coordinate = 2
 
     def query(self, anchor: Rows, relation: Rows) -> Query:

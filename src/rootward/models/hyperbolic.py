@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from rootward.geometry.hyperboloid import Point, expmap, mobius_add
-from rootward.kernels.comparisons import Comparison, Hyperbolic
+from rootward.kernels.comparisons import Comparison, Hyperbolic, Query
 from rootward.models import maps
 from rootward.models.base import Parameter, Rows, constant
 from rootward.models.maps import MappedModel
@@ -22,6 +22,10 @@ _MIN_CURVATURE = 1e-6
 
 class HyperbolicModel(MappedModel):
     """query = exp₀(F e_h) ⊕ exp₀(r), where c = softplus(raw_curvature) unless it is fixed."""
+
+    space = (
+        "the tangent space at the origin: exp₀ at a relation's curvature gives the Poincaré ball"
+    )
 
     def fixed_curvature(self) -> float | None:
         return self.settings.curvature
@@ -44,6 +48,10 @@ class HyperbolicModel(MappedModel):
         root_c = self.root_c(relation)
         mapped = self.mapped(anchor, relation, root_c)
         return Hyperbolic(mobius_add(mapped, expmap(relation["translation"], root_c)), root_c)
+
+    def nearness(self, entity: Rows, relation: Rows) -> Query:
+        root_c = self.root_c(relation)
+        return Query(((-1.0, Hyperbolic(expmap(entity["entity"], root_c), root_c)),))
 
 
 class RefH(HyperbolicModel):

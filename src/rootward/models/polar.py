@@ -11,7 +11,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from rootward.errors import SettingsError
 from rootward.geometry.givens import rotate
+from rootward.geometry.hyperboloid import length
 from rootward.kernels.comparisons import (
     Candidates,
     Comparison,
@@ -22,6 +24,7 @@ from rootward.kernels.comparisons import (
     Query,
 )
 from rootward.models.base import (
+    COMPLEX_SPACE,
     Model,
     Parameter,
     Rows,
@@ -56,6 +59,7 @@ class HAKE(MarginModel):
     """
 
     name = "hake"
+    space = "polar coordinates: the moduli, then the phases in radians (of the parts in use)"
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -100,6 +104,18 @@ class HAKE(MarginModel):
     def candidates(self, entity: Rows) -> Candidates:
         return Candidates(tuple(entity[f"entity_{part}"] for part in self.parts))
 
+    def nearness(self, entity: Rows, relation: Rows) -> Query:
+        terms: list[tuple[Tensor, Comparison]] = []
+        for part in self.parts:
+            comparison = Phase if part == "phase" else Euclidean
+            terms.append((-relation[f"{part}_weight"], comparison(entity[f"entity_{part}"])))
+        return Query(tuple(terms))
+
+    def level(self, entity: Rows) -> Tensor:
+        if "modulus" not in self.parts:
+            raise SettingsError("A model with phases alone learns no levels.")
+        return length(entity["entity_modulus"])
+
 
 class PRotatE(HAKE):
     """HAKE's phase part alone."""
@@ -130,7 +146,7 @@ class ModE(MarginModel):
 class RotatE(MarginModel):
     """s = γ − Σ |h·e^{iθ} − t|, over `dim` complex coordinates."""
 
-    name = "rotate"
+    name, space = "rotate", COMPLEX_SPACE
 
     def parameters(self) -> dict[str, Parameter]:
         entity = self.values("entity", 2 * self.dim)

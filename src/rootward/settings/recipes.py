@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from rootward.errors import SettingsError
 from rootward.settings.schema import Settings
 
+_SMALL = 50_000  # facts
+
 
 class Shape(NamedTuple):
     """Of the training facts."""
@@ -18,42 +20,47 @@ class Shape(NamedTuple):
     facts: int
     benchmark: str | None = None  # as its fingerprint tells
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.facts < 8 * self.entities
+
 
 @cache
 def _recipes() -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath("recipes.toml").read_text("utf-8"))
 
 
-def default_model(shape: Shape) -> str:
-    """Rotations suit a sparse, tree-like graph. A dense one needs attention's wider choice."""
-    return "roth" if shape.facts < 8 * shape.entities else "atth"
+def default_model(shape: Shape) -> tuple[str, str]:
+    """A model's name, and the reason for it."""
+    density = f"{shape.facts / shape.entities:.1f} facts per entity"
+    if shape.is_sparse:
+        return "roth", f"with {density} the graph is sparse, and there rotations generalise best"
+    return "atth", f"with {density} there is enough to learn rotations and reflections together"
 
 
 def complete(given: Settings, family: str, shape: Shape) -> Settings:
     """The given settings, which name a model, with the rest from their recipe."""
     model, user = given.model, given.given()
 
-    def layers(recipe: str, graph: str | None) -> dict[str, Any]:
-        tables = _recipes()[recipe].get(graph, {})
-        found: dict[str, Any] = (
-            tables.get("all", {}) | tables.get(family, {}) | tables.get(model, {})
-        )
+    def layers(recipe: str, *graphs: str | None) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for graph in graphs:
+            for name in ("all", family, model):
+                found |= _recipes()[recipe].get(graph, {}).get(name, {})
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
-        if model not in _recipes()["paper"].get(shape.benchmark, {}) and shape.benchmark:
+        if model not in _recipes()["paper"].get(shape.benchmark or "any", {}):
             raise _no_paper_recipe(model)
-        if not (values := layers("paper", "any")) or model not in _recipes()["paper"]["any"]:
-            raise _no_paper_recipe(model)
-        values |= layers("paper", shape.benchmark) | user
-        steps = values.pop("steps", None)
-        if steps and "epochs" not in user:
-            values["epochs"] = math.ceil(steps * values["batch_size"] / (2 * shape.facts))
+        values = layers("paper", "any", shape.benchmark) | user
+        steps = values.pop("steps", 0)
+        values.setdefault("epochs", math.ceil(steps * values["batch_size"] / (2 * shape.facts)))
         return Settings(**values)
 
-    values = layers("fast", "any") | (layers("best", "any") if given.recipe == "best" else {})
-    tuned = layers("fast", shape.benchmark) | layers(given.recipe, shape.benchmark)
-    return Settings(**_derive(values, tuned | user, shape))
+    size = "small" if shape.facts < _SMALL else None
+    graphs = "any", "sparse" if shape.is_sparse else "dense", size, shape.benchmark
+    values = layers("fast", *graphs) | (layers("best", *graphs) if given.recipe == "best" else {})
+    return Settings(**_derive(values | user, shape))
 
 
 def _no_paper_recipe(model: str) -> SettingsError:
@@ -63,15 +70,14 @@ def _no_paper_recipe(model: str) -> SettingsError:
     )
 
 
-def _derive(values: dict[str, Any], chosen: dict[str, Any], shape: Shape) -> dict[str, Any]:
+def _derive(values: dict[str, Any], shape: Shape) -> dict[str, Any]:
     """Work out the sizes from the graph, where they were not chosen."""
-    values = values | chosen
     examples, effort = 2 * shape.facts, values.pop("effort", 1.0)
     # A power of two that makes some twenty steps of an epoch.
     values.setdefault("batch_size", min(1024, max(128, 2 ** round(math.log2(examples / 20)))))
     # An entity has to be updated often enough to find its place, however the facts are spread.
     per_entity = examples / shape.entities
-    epochs = max(8.0, 80 / math.sqrt(per_entity), 600 * values["batch_size"] / examples)
+    epochs = max(8.0, 80 / math.sqrt(per_entity), 1500 * values["batch_size"] / examples)
     values.setdefault("epochs", round(effort * min(epochs, 400)))
     # Adam moves every coordinate alike, so a longer vector needs shorter steps.
     rate, power = values.pop("rate_at_32"), values.pop("rate_power")

@@ -10,7 +10,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from rootward.errors import StorageError
-from rootward.storage.folder import flush, own_name, writing_to
+from rootward.storage.folder import flush, own_name
+from rootward.storage.tables import writing_to
 
 NAME = "rootward-checkpoint.safetensors"
 _MOST_OF_THE_TIME = 0.05  # that saving may take
@@ -46,7 +47,7 @@ class CheckpointFile:
         )
         state = json.dumps({"identity": self._identity, "history": history, "kept": self.kept})
         try:
-            with writing_to(self.path.parent):
+            with writing_to(self.path.parent, SafetensorError):
                 save_file(tensors | self.kept_tensors, draft, {"state": state})
                 flush(draft)
                 draft.replace(self.path)

@@ -22,6 +22,7 @@ from rootward.graph.vocabulary import Vocabulary
 from rootward.models import model_class
 from rootward.models.embedding import Embedding, columns_of, table_shapes
 from rootward.settings import Settings
+from rootward.storage.tables import writing_to
 from rootward.storage.trained import Trained
 
 FORMAT = 1
@@ -32,17 +33,6 @@ _OWN_FILE = re.compile(r"\w+\.rootward-[0-9a-f]{12}\.(safetensors|arrow|json)")
 
 def has_model(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
-
-
-@contextmanager
-def writing_to(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, SafetensorError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise StorageError(
-            f"Cannot write to {path}: {reason}. Mend that, or choose another place."
-        ) from None
 
 
 @contextmanager
@@ -90,7 +80,7 @@ def save(trained: Trained, folder: Path) -> None:
         "facts": {split: torch.from_numpy(graph.split(split)) for split in SPLITS},
     }
     try:
-        with writing_to(folder):
+        with writing_to(folder, SafetensorError):
             for role in filter(tensors.get, tensors):
                 files[role] = folder / own_name(role, "safetensors")
                 save_file(tensors[role], files[role])

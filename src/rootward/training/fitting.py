@@ -23,6 +23,7 @@ from rootward.settings import Settings
 from rootward.settings.recipes import Shape, complete, default_model
 from rootward.storage.checkpoints import CheckpointFile
 from rootward.storage.trained import Trained
+from rootward.training import warm_start
 from rootward.training.loop import History, Run
 from rootward.training.resources import choose_device, refuse_if_too_large, using_threads
 from rootward.training.sampling import Sampler, seeded
@@ -41,7 +42,7 @@ def choose_model(graph: Graph, given: Settings) -> Model:
     """The model, with every setting filled in."""
     shape = shape_of(graph)
     if "model" not in given.given():
-        given = given.changed(model=default_model(shape))
+        given = given.changed(model=default_model(shape)[0])
     kind = model_class(given.model)
     settings = complete(given, kind.family, shape)
     model = kind(settings.changed(threads=settings.threads or torch.get_num_threads()))
@@ -78,21 +79,22 @@ class Job:
     refit: bool  # whether the hold-out is our own, so that its facts are learned afterwards
     notes: list[str]
     started: float = field(default_factory=time.monotonic)
-    # Sets the starting weights, where they are not to be random.
-    warm_start: Callable[[Embedding], None] | None = None
+    earlier: Trained | None = None  # a model to go on from
 
     @classmethod
-    def plan(cls, graph: Graph, given: Settings) -> "Job":
+    def plan(cls, graph: Graph, given: Settings, earlier: Trained | None = None) -> "Job":
+        given = warm_start.settings_after(earlier, given) if earlier else given
         started, model = time.monotonic(), choose_model(graph, given)
         target = graph.relations.find(given.target_relation) if given.target_relation else None
+        learned = warm_start.learned_facts(earlier, graph) if earlier else None
         if graph.is_split:
             notes = ["The graph came split, so target_relation has no effect."] * (
                 target is not None
             )
-            job = cls(graph, model, False, notes, started)
+            job = cls(graph, model, False, notes, started, earlier)
         else:
-            split, notes = hold_out(graph, given.seed, target)
-            job = cls(split, model, split.is_split, notes, started)
+            split, notes = hold_out(graph, given.seed, target, learned)
+            job = cls(split, model, split.is_split, notes, started, earlier)
         valid = len(job.graph.valid)
         if job.graph.is_split and valid < _ENOUGH_TO_STEER:
             notes.append(
@@ -126,8 +128,10 @@ class Job:
             if state:
                 run.restore(tensors, state.pop("history"))
                 state.clear()
-            elif self.warm_start:
-                self.warm_start(run.embedding)
+            elif earlier := self.earlier:
+                # What is measured starts from weights that never saw the hold-out either.
+                source = earlier.embedding if record or not graph.is_split else earlier.judged
+                warm_start.copy_weights(source, earlier.graph, run.embedding, graph)
             seconds = settings.time_limit and max(
                 1e-3, share_of_time * (settings.time_limit - (time.monotonic() - self.started))
             )
@@ -180,6 +184,9 @@ class Job:
             notes.append("Training stopped early, because validation had stopped improving.")
         return record | {
             "epochs": len(history.losses),
+            "fresh_epochs": self.earlier.record["fresh_epochs"]
+            if self.earlier
+            else self.model.settings.epochs,
             "steps": history.step,
             "seconds_per_epoch": statistics.median(history.epoch_seconds),
             "best_progress": min(1.0, history.best["progress"]) if history.best else 1.0,

@@ -46,10 +46,21 @@ class Sampler:
         relations: int,
         settings: Settings,
         device: torch.device,
+        facts: Triples | None = None,
     ) -> None:
+        """Where `train` is only a part of the training `facts`, all of these are masked."""
         self._settings, self._entities, self._device = settings, entities, device
         self._directions = 2 * relations
-        index = FactIndex(_with_stand_in(train, entities, settings), entities, relations)
+        index = FactIndex(
+            _with_stand_in(train if facts is None else facts, entities, settings),
+            entities,
+            relations,
+        )
+        self._subset = None
+        if facts is not None:
+            self._subset = torch.as_tensor(
+                np.unique(index.places(both_directions(train))), device=device
+            )
         counts = np.diff(index.offsets)
         query_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         loops = np.zeros(len(counts), bool)
@@ -66,7 +77,7 @@ class Sampler:
                 _triple_weights(index, query_of, relations), device=device
             )
 
-        self.examples = len(index.answers)
+        self.examples = len(index.answers if self._subset is None else self._subset)
         wanted = min(settings.batch_size, self.examples)
         self._draws_negatives = settings.negatives != "all" and settings.negatives < entities
         self._width = int(settings.negatives) if self._draws_negatives else entities
@@ -80,6 +91,7 @@ class Sampler:
         order = torch.randperm(
             self.examples, generator=generator, device=self._device, dtype=torch.int32
         )
+        order = order if self._subset is None else self._subset[order]
         steps = max(1, _DRAW_SIZE // (self.batch_size + self._groups * self._width))
         for start in range(first_step - first_step % steps, self.steps_per_epoch, steps):
             chosen = order[start * self.batch_size : (start + steps) * self.batch_size]

@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from rootward.errors import InputError
 from rootward.graph.readers.edges import TEXT
-from rootward.graph.readers.files import open_bytes
+from rootward.graph.readers.files import open_as_utf8, open_bytes
 from rootward.graph.readers.headers import Preview, is_header
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.readers.tables import PREVIEW_ROWS, preview_of
@@ -81,7 +81,6 @@ class DelimitedTable:
             block_size=_MAX_LINE,
             skip_rows_after_names=first_line - 1,
             column_names=names,
-            encoding=self._encoding,
         )
         parse = arrow_csv.ParseOptions(
             delimiter=self._separator,
@@ -96,7 +95,7 @@ class DelimitedTable:
         if self.preview[-1][0] < first_line:
             return
         line = first_line
-        with self._explained(), open_bytes(self._path) as file:
+        with self._explained(), open_as_utf8(self._path, self._encoding) as file:
             for batch in arrow_csv.open_csv(file, read, parse, convert):
                 yield (whole := self._put_back(ragged, line, batch.columns, columns))
                 line += len(whole[0])

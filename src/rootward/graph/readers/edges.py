@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rootward.errors import InputError
-from rootward.graph.facts import Triples, run_starts
+from rootward.graph.facts import Triples, distinct_facts
 from rootward.graph.graph import SPLITS, Graph
 from rootward.graph.reading import Reading
 from rootward.graph.vocabulary import Vocabulary
@@ -161,18 +161,3 @@ def _in_order(ids: pa.Array, uses: list[NDArray[np.int32]]) -> tuple[pa.Array, N
     numbers = np.empty(len(ids), np.int32)
     numbers[order] = np.arange(len(order))
     return ids.take(order), numbers
-
-
-def distinct_facts(triples: Triples, entities: int, relations: int) -> Triples:
-    """Sorted, and without repeats."""
-    codes = triples[:, 0].astype(np.int64)
-    for size, column in ((relations, 1), (entities, 2)):
-        codes *= size
-        codes += triples[:, column]
-    codes.sort()
-    codes = codes[run_starts(codes)]
-    distinct = np.empty((len(codes), 3), np.int32)
-    for size, column in ((entities, 2), (relations, 1)):
-        np.divmod(codes, size, out=(codes, distinct[:, column]), casting="unsafe")
-    distinct[:, 0] = codes
-    return distinct

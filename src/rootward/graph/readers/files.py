@@ -1,5 +1,6 @@
 """Opening files: compression, archives, and the files of a split graph."""
 
+import codecs
 import re
 import shutil
 import tarfile
@@ -15,7 +16,7 @@ import pyarrow as pa
 from rootward.errors import InputError
 
 MAX_UNPACKED_BYTES = 32 << 30
-_COMPRESSIONS = (".gz", ".bz2", ".zst")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -31,9 +32,18 @@ def format_of(path: Path) -> str:
 
 
 def open_bytes(path: Path) -> Any:
-    return pa.input_stream(
-        path.open("rb"), {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
-    )
+    # Arrow reads ahead in a thread, which aborts the process if it touches Python as that exits.
+    # So it is given its own kind of file, and never a Python one.
+    return pa.input_stream(pa.OSFile(str(path)), _COMPRESSIONS.get(path.suffix.lower()))
+
+
+def open_as_utf8(path: Path, encoding: str) -> Any:
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        return open_bytes(path)
+    converted = pa.BufferOutputStream()
+    with pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8") as file:
+        shutil.copyfileobj(file, converted)
+    return pa.BufferReader(converted.getvalue())
 
 
 def is_archive(path: Path) -> bool:

@@ -65,7 +65,7 @@ def parquet_table(path: Path, where: str) -> ColumnsTable:
     from pyarrow import parquet
 
     try:
-        with path.open("rb") as file:
+        with pa.OSFile(str(path)) as file:
             table = parquet.ParquetFile(file).read()
     except pa.ArrowException as error:
         raise InputError(f"{where} is damaged, or is not Parquet: {error}") from None

@@ -125,12 +125,18 @@ def _by_position(rows: Preview, where: str) -> tuple[int, ...]:
         raise InputError(
             f"{where} has {len(columns)} columns and no usual header. {SETTLE_COLUMNS}"
         )
-    if len(columns) == 3:
-        first, second, third = ({c[i] for _, c in rows if c[i:] and c[i]} for i in columns)
-        # Relations are few, and are not entities.
-        if len(first & second) > max(1, len(second) / 10) and not first & third:
-            raise InputError(f"{where}: the second column seems to hold entities. {SETTLE_COLUMNS}")
     return columns
+
+
+def refuse_odd_order(rows: Preview, layout: Layout, where: str) -> None:
+    """Of columns taken by position, the middle one should hold few ids, and no entities."""
+    if len(layout.columns) == 3 and not is_header(layout.header or []):
+        facts = [cells for line, cells in rows if line >= layout.first_line]
+        heads, middle, tails = ({c[i] for c in facts if c[i:] and c[i]} for i in layout.columns)
+        fewest = min(len(heads), len(tails))
+        like_entities = len(middle & (heads | tails)) > 1 or len(middle) > max(20, 5 * fewest)
+        if like_entities and len(middle) > fewest and not heads & tails:
+            raise InputError(f"{where}: the second column seems to hold entities. {SETTLE_COLUMNS}")
 
 
 def _find_header(rows: Preview, width: int, where: str) -> int | None:

@@ -65,8 +65,10 @@ def read_graph(
                 graph = _read_folder(folder, path.name, how)
         else:
             graph = assemble({"train": read_edges(source, how)})
-    if names is None:
-        return graph
+    return graph if names is None else add_names(graph, names, how)
+
+
+def add_names(graph: Graph, names: "Source | Mapping[str, str]", how: ReadOptions) -> Graph:
     if isinstance(names, Mapping):
         return with_names(graph, from_mapping(names), "the names")
     with _explained(names):

@@ -17,6 +17,7 @@ from rootward.graph.readers.headers import (
     Preview,
     choose_layout,
     is_column_name,
+    refuse_odd_order,
 )
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.reading import Reading
@@ -53,6 +54,8 @@ def read_table(table: Table, options: ReadOptions, *, may_be_new: bool = True) -
     if table.has_header is not None:
         options = replace(options, header=table.has_header)
     layout = choose_layout(table.preview, table.width, options, table.where)
+    if may_be_new and not options.columns:
+        refuse_odd_order(table.preview, layout, table.where)
     reading.how += f", {layout.describe()}"
     edges = Edges.from_batches(
         map(_with_relation, table.batches(layout.first_line, layout.columns)), reading

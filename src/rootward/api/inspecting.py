@@ -1,0 +1,12 @@
+"""`rootward.inspect`"""
+
+from typing import Any
+
+from rootward.graph.graph import Graph
+from rootward.graph.readers import Source, read_graph
+from rootward.graph.structure import describe
+
+
+def inspect(graph: "Graph | Source | None" = None) -> dict[str, Any]:
+    """Counts, the curvature, each relation's structure and a suggested model, without training."""
+    return describe(graph if isinstance(graph, Graph) else read_graph(graph))

@@ -1,0 +1,57 @@
+"""`rootward.tune`"""
+
+import time
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rootward.api.model import TrainedModel
+from rootward.api.training import as_graph
+from rootward.errors import SettingsError
+from rootward.graph.graph import Graph
+from rootward.graph.readers import Source
+from rootward.progress import Reporter
+from rootward.settings import Settings
+from rootward.storage import folder
+from rootward.training.fitting import Job
+
+
+def tune(
+    graph: "Graph | Source | None",
+    out: str | PathLike[str],
+    time_limit: float,
+    *,
+    overwrite: bool = False,
+    progress: bool = True,
+    **fixed: Any,
+) -> TrainedModel:
+    """Search models and settings for `time_limit` seconds, and leave the best model in `out`.
+
+    Keywords are settings that the search must keep. A search that `out` holds already goes on.
+    """
+    if not find_spec("optuna"):
+        raise SettingsError("tune needs Optuna. Install it with: pip install optuna")
+    from rootward.training import tuning
+
+    Settings(time_limit=time_limit)
+    deadline, given = time.monotonic() + time_limit, Settings(**fixed)
+    path, reporter = Path(out).expanduser(), Reporter(quiet=not progress)
+    with folder.claimed(path):
+        journal = path / tuning.JOURNAL
+        if not overwrite and not (
+            journal.exists()
+            and (not folder.has_model(path) or "trials" in folder.load(path).record)
+        ):
+            folder.refuse_to_replace(path)
+        facts = as_graph(graph, reporter)
+        if overwrite:
+            journal.unlink(missing_ok=True)
+        search = tuning.Search(
+            facts, given, [given.model] if "model" in fixed else tuning.MODELS, path
+        )
+        best = search.run(deadline, reporter)
+        trained = Job.plan(facts, best).run(reporter)
+        trained.record |= {"trials": len(search.finished()), "chosen": best.given()}
+        folder.save(trained, path)
+    return TrainedModel(trained)

@@ -1,0 +1,104 @@
+"""Adding entities and facts to a model while its old vectors stay as they are."""
+
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rootward.completion.predicting import best_answers
+from rootward.errors import InputError
+from rootward.graph.facts import Triples, both_directions, distinct_facts
+from rootward.graph.graph import Graph
+from rootward.graph.readers.edges import TEXT, Edges
+from rootward.graph.vocabulary import Vocabulary
+from rootward.models.embedding import Embedding
+from rootward.progress import Reporter
+from rootward.storage.trained import Trained
+from rootward.training.loop import Run
+from rootward.training.sampling import Sampler, seeded
+
+_STEPS = 200
+_OLD_FACTS_PER_NEW = 1  # old facts teach the new entities which queries they do not answer
+
+
+def extend(trained: Trained, edges: Edges, reporter: Reporter) -> Trained:
+    started, old, edges = time.monotonic(), trained.graph, edges.without_unused()
+    entities, relations = (
+        _grown(old.entities, edges.entities, edges),
+        _grown(old.relations, edges.relations, edges),
+    )
+    facts = edges.renumbered(entities.find_all(edges.entities), relations.find_all(edges.relations))
+    graph = Graph(entities, relations, old.train, old.valid, old.test)
+    facts = distinct_facts(facts[~graph.holds(facts)], len(entities), len(relations))
+    if not len(facts):
+        raise InputError(f"{edges.reading.source} has no fact that the model lacks.")
+    train = distinct_facts(np.concatenate((old.train, facts)), len(entities), len(relations))
+    graph = Graph(entities, relations, train, old.valid, old.test)
+
+    embedding = _with_new_rows(trained.embedding, graph, facts)
+    novel = facts[(facts >= (len(old.entities), len(old.relations), len(old.entities))).any(1)]
+    if len(novel):
+        _fit_new_rows(embedding, trained.embedding, graph, novel, reporter)
+    note = (
+        f"Extended by {len(facts):,} facts, {len(entities) - len(old.entities):,} entities and "
+        f"{len(relations) - len(old.relations):,} relations. The metrics are from before that."
+    )
+    record = trained.record | {"notes": [*trained.record["notes"], note], "identity": None}
+    hold_out = trained.judged if old.is_split else None
+    return Trained(graph, embedding, hold_out, record | {"seconds": time.monotonic() - started})
+
+
+def _grown(vocabulary: Vocabulary, texts: pa.Array, edges: Edges) -> Vocabulary:
+    """Whatever is neither an id nor a name is a new id."""
+    new = texts.filter(pc.invert(pc.is_in(texts, vocabulary.ids)))
+    names = vocabulary.names
+    if names is not None:
+        new = new.filter(pc.invert(pc.is_in(new, names)))
+        names = pa.concat_arrays([names, pa.nulls(len(new), TEXT)])
+    grown = Vocabulary(vocabulary.kind, pa.concat_arrays([vocabulary.ids, new]), names)
+    return grown.named(pa.array(edges.names, TEXT), pa.array(edges.names.values(), TEXT))
+
+
+def _with_new_rows(old: Embedding, graph: Graph, facts: Triples) -> Embedding:
+    """A new entity starts at the mean of the old ones that would best answer its facts."""
+    generator = seeded(old.model.settings.seed, 3)
+    new = Embedding.initial(old.model, len(graph.entities), len(graph.relations), generator).to(
+        old.device
+    )
+    for kind, table in old.tables.items():
+        new.tables[kind][: len(table)] = table
+    directed = both_directions(facts)
+    asked = directed[
+        (directed[:, 2] >= old.entities)
+        & (directed[:, :2] < (old.entities, 2 * old.relations)).all(1)
+    ]
+    if len(asked):
+        peers = best_answers(old, asked, 5, None).entities
+        added, places = np.unique(asked[:, 2], return_inverse=True)
+        table = new.tables["entity"]
+        sums = table.new_zeros(len(added), table.shape[1]).index_add_(
+            0, new.ids(places), table[new.ids(peers)].mean(1)
+        )
+        table[new.ids(added)] = sums / new.ids(np.bincount(places))[:, None]
+    return new
+
+
+def _fit_new_rows(
+    new: Embedding, old: Embedding, graph: Graph, novel: Triples, reporter: Reporter
+) -> None:
+    settings, facts = old.model.settings, graph.triples
+    count = min(len(facts), max(_OLD_FACTS_PER_NEW * len(novel), 256))
+    lessons = np.concatenate(
+        (novel, facts[np.random.default_rng(settings.seed).choice(len(facts), count, False)])
+    )
+    settings = settings.changed(
+        stand_in_share=0, batch_size=512, group_size=None, warmup=0, schedule="linear"
+    )
+    sampler = Sampler(lessons, new.entities, new.relations, settings, new.device, facts)
+    settings = settings.changed(epochs=max(10, round(_STEPS / sampler.steps_per_epoch)))
+    learner = Embedding(type(old.model)(settings), new.tables)
+    with reporter.task("Placing what is new") as advance:
+        Run(learner, sampler, frozen={kind: len(t) for kind, t in old.tables.items()}).fit(
+            advance, None, None
+        )

@@ -1,0 +1,57 @@
+"""What the figures share: colours, text that stays text, and saving."""
+
+import warnings
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+from matplotlib import font_manager, rc_context
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from rootward.errors import InputError
+from rootward.progress import printable
+from rootward.storage.tables import new_file
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GREY = "#8a8f98"
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
+
+
+def plain(text: str, most: int = 32) -> str:
+    """A name as a short label in which Matplotlib sees no mathematics."""
+    text = printable(text)
+    if len(text) > most:  # the end of a path or IRI says more than its start
+        text = f"…{text[1 - most :]}" if "/" in text else f"{text[: most - 1]}…"
+    return text.replace("$", r"\$")
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = font_manager.get_font_names()
+    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
+
+
+def finish(figure: Figure) -> Figure:
+    for axes in figure.axes:
+        if axes.name != "polar":
+            axes.spines[["top", "right"]].set_visible(False)
+    for text in figure.findobj(Text):
+        text.set_fontfamily(_fonts())
+    return figure
+
+
+def render(figure: Figure, target: Path | IO[bytes], format: str) -> None:
+    # In an SVG, text is left to the viewer, which has fonts for more scripts.
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore" if format == "svg" else "once", "Glyph")
+        figure.savefig(target, format=format, dpi=150)
+
+
+def save_figure(figure: Figure, path: str | PathLike[str], overwrite: bool) -> None:
+    if (format := Path(path).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise InputError(f"{path} must end in .png, .svg or .pdf.")
+    with new_file(path, overwrite) as draft:
+        render(figure, draft, format)

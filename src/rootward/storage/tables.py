@@ -1,0 +1,96 @@
+"""Tables of results as files."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from rootward.errors import InputError, StorageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"\s*(=|@|[-+](?!\d+(\.\d+)?$))")  # what a spreadsheet would run
+_OBO_ID = re.compile(r"([A-Za-z]+):(\d+)")
+_IRI = re.compile(r"[a-z][a-z0-9+.-]*://|urn:", re.IGNORECASE)
+_IS_A = "http://www.w3.org/2000/01/rdf-schema#subClassOf"
+
+
+@contextmanager
+def writing_to(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    failures: tuple[type[Exception], ...] = OSError, *errors
+    try:
+        yield
+    except failures as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StorageError(
+            f"Cannot write to {path}: {reason}. Mend that, or choose another place."
+        ) from None
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise StorageError(f"{path} exists already. Choose another name, or give --overwrite.")
+
+
+@contextmanager
+def new_file(path: str | PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """A draft to write, which takes the path's place only once it is whole."""
+    path = Path(path).expanduser()
+    refuse_existing(path, overwrite)
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".rootward-", dir=path.parent) as folder:
+            yield (draft := Path(folder, path.name))
+            draft.replace(path)
+
+
+def records(table: "pd.DataFrame") -> list[dict[Any, Any]]:
+    """Rows of plain Python values, with None for what is missing."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def inert(value: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def table_format(path: str | PathLike[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".tsv", ".csv", ".json", ".parquet", ".nt"):
+        raise InputError(f"{path} must end in .tsv, .csv, .json, .parquet or, for facts, .nt.")
+    return suffix
+
+
+def write_table(
+    table: "pd.DataFrame", path: str | PathLike[str], *, overwrite: bool = False
+) -> None:
+    """Write TSV, CSV, JSON, Parquet or N-Triples, as the path's suffix says."""
+    suffix = table_format(path)
+    if suffix == ".nt" and not {"head", "relation", "tail"} <= set(table.columns):
+        raise InputError("Only a table of facts can be written as N-Triples.")
+    with new_file(path, overwrite) as draft:
+        if suffix == ".parquet":
+            table.to_parquet(draft, index=False)
+        elif suffix == ".json":
+            draft.write_text(json.dumps(records(table), indent=1, ensure_ascii=False), "utf-8")
+        elif suffix == ".nt":
+            facts = zip(table["head"], table["relation"], table["tail"], strict=True)
+            draft.write_text(
+                "".join(f"<{'> <'.join(map(_iri, fact))}> .\n" for fact in facts), "utf-8"
+            )
+        else:  # Excel reads a CSV as UTF-8 only after a byte order mark
+            separator, encoding = (",", "utf-8-sig") if suffix == ".csv" else ("\t", "utf-8")
+            table.map(inert).to_csv(draft, sep=separator, index=False, encoding=encoding)
+
+
+def _iri(id_: str) -> str:
+    if _IRI.match(id_):
+        return re.sub(r'[\x00-\x20<>"{}|^`\\]', lambda match: quote(match[0], ""), id_)
+    if obo := _OBO_ID.fullmatch(id_):
+        return f"http://purl.obolibrary.org/obo/{obo[1]}_{obo[2]}"
+    return _IS_A if id_ == "is_a" else f"urn:rootward:{quote(id_, '')}"

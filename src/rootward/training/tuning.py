@@ -1,0 +1,131 @@
+"""An Optuna search over models and settings. It sees training and validation facts alone."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from rootward.errors import InputError, StorageError, TrainingError
+from rootward.evaluation.protocol import validator
+from rootward.graph.graph import Graph
+from rootward.models.embedding import Embedding
+from rootward.progress import Reporter
+from rootward.settings import Settings
+from rootward.storage.checkpoints import differences
+from rootward.training.fitting import Job, choose_model, start_run, validation_size
+from rootward.training.resources import using_threads
+
+JOURNAL = "rootward-search.jsonl"
+MODELS = ("roth", "atth", "hake", "refh", "rote", "complex")
+
+# A trial multiplies the recipe's value by a factor in these bounds, or adds a shift in them.
+_FACTORS = {
+    "epochs": (0.5, 3),
+    "learning_rate": (0.3, 3),
+    "temperature": (0.25, 3),
+    "map_rate": (0.3, 3),
+}
+_FACTORS_BY_FAMILY = {
+    "mapped": {"bias_rate": (0.2, 5)},
+    "margin": {"margin": (0.6, 2), "phase_rate": (0.5, 2)},
+    "bilinear": {"regularisation": (0.1, 10)},
+}
+_SHIFTS_BY_FAMILY = {"mapped": {"margin": (-1, 3)}}
+
+
+class Search:
+    def __init__(self, graph: Graph, given: Settings, models: Sequence[str], folder: Path) -> None:
+        self._graph, self._given, self._models = graph, given, tuple(models)
+        job = Job.plan(graph, given.changed(model=models[0]))
+        if not len(job.graph.valid):
+            raise InputError(f"A search needs validation facts. {' '.join(job.notes)}")
+        self._train, self._fits = job.graph.train, 1 + job.refit
+        self._validate = validator(job.graph, validation_size(job.graph, job.model.settings))
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        storage = JournalStorage(JournalFileBackend(str(folder / JOURNAL)))
+        self.study = optuna.create_study(
+            storage=storage,
+            study_name="rootward",
+            direction="maximize",
+            pruner=optuna.pruners.MedianPruner(len(models), n_warmup_steps=2),
+            load_if_exists=True,
+        )
+        # A resumed search must not draw its first trials again.
+        seed = (given.seed + len(self.study.trials)) % 2**32
+        self.study.sampler = optuna.samplers.TPESampler(seed=seed)
+        identity = given.model_dump(exclude={"threads"}) | {
+            "graph": job.identity()["graph"],
+            "models": list(models),
+        }
+        if not self.study.trials:
+            self.study.set_user_attr("identity", identity)
+            for name in models:
+                self.study.enqueue_trial({"model": name})
+        elif changed := differences(self.study.user_attrs["identity"], identity):
+            raise StorageError(
+                f"{folder} holds another search: {changed}. Start afresh with --overwrite."
+            )
+
+    def finished(self) -> list[optuna.trial.FrozenTrial]:
+        return self.study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+
+    def run(self, deadline: float, reporter: Reporter) -> Settings:
+        """The best settings, found in time to train them once more before the deadline."""
+        while True:
+            reserve = (
+                self.study.best_trial.user_attrs["seconds"] * self._fits if self.finished() else 0
+            )
+            # The trial may be the best, and then it takes its own time again for each fit.
+            left = deadline - time.monotonic()
+            seconds = 0.9 * min(left - reserve, left / (1 + self._fits))
+            if self.finished() and seconds <= 0.5 * reserve / self._fits:
+                return Settings(**self.study.best_trial.user_attrs["settings"])
+            self._try(self.study.ask(), max(seconds, 0.01), reporter)
+            if not self.finished() and len(self.study.trials) > 4 * len(self._models):
+                raise TrainingError("Every trial diverged. Leave learning_rate to the search.")
+
+    def _propose(self, trial: optuna.Trial) -> Settings:
+        """The first trials are each model's own recipe."""
+        name = str(trial.suggest_categorical("model", self._models))
+        model = choose_model(self._graph, self._given.changed(model=name))
+        recipe, changes = model.settings.model_dump(), {}
+        if trial.number >= len(self._models):
+            for key, bounds in (_FACTORS | _FACTORS_BY_FAMILY[model.family]).items():
+                changes[key] = recipe[key] * trial.suggest_float(f"{key} factor", *bounds, log=True)
+            for key, bounds in _SHIFTS_BY_FAMILY.get(model.family, {}).items():
+                changes[key] = recipe[key] + trial.suggest_float(f"{key} shift", *bounds)
+            changes["epochs"] = max(1, round(changes["epochs"]))
+            changes["dim"] = recipe["dim"] * 2 ** trial.suggest_int("dim doublings", 0, 1)
+        return self._given.changed(**changes | self._given.given() | {"model": name})
+
+    def _try(self, trial: optuna.Trial, seconds: float, reporter: Reporter) -> None:
+        given, started, checks = self._propose(trial), time.monotonic(), list[float]()
+
+        def validate(embedding: Embedding) -> float:
+            checks.append(self._validate(embedding))
+            trial.report(checks[-1], len(checks))
+            if trial.should_prune():
+                raise optuna.TrialPruned
+            return checks[-1]
+
+        model = choose_model(self._graph, given)
+        try:
+            with using_threads(given.threads):
+                run = start_run(model, self._train, validate)
+                history = run.fit(lambda *_: None, None, seconds)
+            mrr = max(checks, default=None) or self._validate(run.embedding)
+        except (optuna.TrialPruned, TrainingError):
+            self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            reporter.say(f"Trial {trial.number}: {given.model}, pruned")
+            return
+        # Where time cut the schedule short, the settings get the epochs that there were.
+        epochs = max(1, round(len(history.losses) / min(1, history.progress)))
+        trial.set_user_attr("settings", given.changed(epochs=epochs).given())
+        trial.set_user_attr("seconds", min(time.monotonic() - started, 1.2 * history.seconds))
+        self.study.tell(trial, mrr)
+        best = self.study.best_value
+        reporter.say(
+            f"Trial {trial.number}: {given.model}, validation MRR {mrr:.4f} (best {best:.4f})"
+        )

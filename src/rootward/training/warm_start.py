@@ -1,0 +1,77 @@
+"""Going on from an earlier model, without passing off what it learned as held out."""
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rootward.errors import InputError, SettingsError
+from rootward.graph.facts import Integers
+from rootward.graph.graph import Graph
+from rootward.graph.vocabulary import Vocabulary
+from rootward.models.embedding import Embedding
+from rootward.settings import Settings
+from rootward.storage.trained import Trained
+
+# The settings that give the weights their meaning.
+_FORMULA = {
+    "model",
+    "dim",
+    "margin",
+    "curvature",
+    "translation_before",
+    "parts",
+    "mixture_bias",
+    "norm",
+}
+_SHARE_OF_EPOCHS = 1 / 3
+
+
+def settings_after(earlier: Trained, given: Settings) -> Settings:
+    formula = earlier.settings.model_dump(include=_FORMULA)
+    for name, value in given.given().items():
+        if formula.get(name, value) != value:
+            raise SettingsError(
+                f"The model to go on from has {name}={formula[name]!r}, not {value!r}."
+            )
+    epochs = earlier.record["fresh_epochs"] * _SHARE_OF_EPOCHS
+    return Settings(**formula | {"epochs": max(1, round(epochs))} | given.given())
+
+
+def _numbers_in(target: Vocabulary, source: Vocabulary) -> Integers:
+    """Each source id's number in the target, or −1."""
+    return np.asarray(pc.index_in(source.ids, target.ids).fill_null(-1), np.int64)
+
+
+def learned_facts(earlier: Trained, graph: Graph) -> NDArray[np.bool_]:
+    """Which of the graph's training facts the earlier model's measured weights were fitted to."""
+    old = earlier.graph
+    entities, relations = (
+        _numbers_in(graph.entities, old.entities),
+        _numbers_in(graph.relations, old.relations),
+    )
+    facts = np.column_stack(
+        [numbers[old.train[:, i]] for i, numbers in enumerate((entities, relations, entities))]
+    ).astype(np.int32)
+    facts = facts[(facts >= 0).all(1)]
+    if leaked := graph.holds(facts, graph.valid, graph.test).sum():
+        raise InputError(
+            f"The model to go on from was trained on {leaked:,} of this graph's held-out facts, so "
+            "its metrics would be false. Move those facts to the train file, or train afresh."
+        )
+    return graph.holds(graph.train, facts)
+
+
+def copy_weights(source: Embedding, old: Graph, target: Embedding, new: Graph) -> None:
+    """The rows of the ids that both have. The target's last entity and relation are stand-ins."""
+    entities = _numbers_in(new.entities, old.entities)[: source.entities]
+    relations = _numbers_in(new.relations, old.relations)[: source.relations]
+    entities[entities >= target.entities - 1], relations[relations >= target.relations - 1] = -1, -1
+    rows = {
+        "entity": entities,
+        "relation": relations,
+        "direction": (2 * relations[:, None] + (0, 1)).ravel(),
+        "model": np.zeros(1, np.int64),
+    }
+    for kind, table in source.to(target.device).tables.items():
+        shared = np.flatnonzero(rows[kind] >= 0)
+        target.tables[kind][target.ids(rows[kind][shared])] = table[target.ids(shared)]
