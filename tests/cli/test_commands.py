@@ -108,3 +108,43 @@ def test_help_imports_nothing_heavy():
     )
     assert "predict" in done.stdout
     assert not any(f" {name}\n" in done.stderr for name in ("torch", "numpy", "pydantic", "pandas"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keys"),
+    [
+        ("suggest {model} --top 3 --relation borders", ROW | {"rank", "confidence", "path"}),
+        ("audit {model} --top 3 --folds 2", ROW | {"best_new_tail"}),
+        ("similar {model} France --top 3", {"entity", "distance"}),
+    ],
+)
+def test_tables_are_printed_or_written(run, sample_folder, tmp_path, arguments, keys):
+    words = [word.format(model=sample_folder) for word in arguments.split()]
+    rows = json.loads(run(*words, "--json")[1])
+    assert [row.keys() for row in rows] == [keys] * 3
+    assert run(*words, "--out", tmp_path / "t.json")[:2] == (0, "")
+    assert json.loads((tmp_path / "t.json").read_text("utf-8")) == rows
+    assert (
+        run(*words, "--out", tmp_path / "t.json")[0]
+        == run(*words, "--out", tmp_path / "t.doc")[0]
+        == 2
+    )
+
+
+def test_the_other_commands_leave_their_files(run, sample_folder, tmp_path):
+    (tmp_path / "new.tsv").write_text("Atlantis\tborders\tSpain\n")
+    assert (
+        json.loads(run("inspect", tmp_path / "new.tsv", "--json")[1])["by_relation"]["borders"][
+            "triples"
+        ]
+        == 1
+    )
+    for name, arguments in {
+        "m/rootward.json": ("extend", sample_folder, tmp_path / "new.tsv", "--out", tmp_path / "m"),
+        "d.pdf": ("plot", tmp_path / "m", "disk", "--out", tmp_path / "d.pdf"),
+        "r.html": ("report", tmp_path / "m", "--out", tmp_path / "r.html"),
+        "v.npz": ("export", tmp_path / "m", "--format", "numpy", "--out", tmp_path / "v.npz"),
+        "l.csv": ("levels", tmp_path / "m", "--out", tmp_path / "l.csv"),
+    }.items():
+        assert run(*arguments)[0] == 0
+        assert (tmp_path / name).stat().st_size > 1000

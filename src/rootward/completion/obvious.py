@@ -27,6 +27,10 @@ class Obvious:
     def __call__(self, facts: Triples) -> NDArray[np.bool_]:
         """Which are loops, mirror a known fact, follow from the hierarchy, or close a cycle."""
         obvious: NDArray[np.bool_] = facts[:, 0] == facts[:, 2]
+        names = self._graph.entities.names
+        if self._subsumptions and names is not None and names.null_count < len(names) / 10:
+            # An ontology leaves unnamed the terms of others, which are not its to describe.
+            obvious |= np.asarray(names.is_null())[facts[:, 0]]
         obvious |= self._graph.holds(facts, implied(self._known, self.rules))
         for relation in np.unique(facts[:, 1]) if self._subsumptions else self._ordered:
             places = np.flatnonzero(facts[:, 1] == relation)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import logsumexp
@@ -17,8 +18,9 @@ from rootward.progress import Advance
 
 RIVALS = 10  # a proposal is set against its query's best new answers
 _MOST_PROPOSALS = 300_000
+_PAIRS_AT_ONCE = 5000
 # Which way each feature must push the confidence, in the order of `Proposer.features`.
-MONOTONE = [1, 1, 1, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0]
+MONOTONE = [1, 1, 1, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0]
 
 
 class Proposals(NamedTuple):
@@ -34,6 +36,27 @@ class Proposals(NamedTuple):
         return np.asarray(self.scores - logsumexp(self.rivals, axis=1))
 
 
+def _words_of(graph: Graph) -> Any:
+    """Entities × the words of their names. In an ontology a name often holds its parent's."""
+    names = graph.entities.ids if graph.entities.names is None else graph.entities.names
+    words = pc.split_pattern_regex(pc.utf8_lower(names.fill_null("")), r"[\s_]+")
+    rows, columns = pc.list_parent_indices(words), pc.list_flatten(words).dictionary_encode()
+    named = np.asarray(pc.not_equal(pc.list_flatten(words), ""))
+    places = np.asarray(rows)[named], np.asarray(columns.indices)[named]
+    return sparse.csr_array(
+        (np.ones(named.sum(), bool), places), (len(names), len(columns.dictionary))
+    )
+
+
+def _shared(matrix: Any, these: NDArray[Any], those: NDArray[Any]) -> NDArray[Any]:
+    """For each pair of rows, the columns that both have."""
+    counts = np.zeros(len(these))
+    for start in range(0, len(these), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        counts[part] = matrix[these[part]].multiply(matrix[those[part]]).sum(1)
+    return counts
+
+
 class Proposer:
     """An embedding, with the facts that are to count as known."""
 
@@ -45,6 +68,7 @@ class Proposer:
             (np.ones(len(directed), np.float32), directed.T[:2]), shape
         )
         self._links = link_matrix(directed[:, 0], directed[:, 2], shape[0])
+        self._words = _words_of(graph)
         # P(an entity anchors this directed relation | it anchors that one)
         anchors = self._degrees.sign()
         together = (anchors.T @ anchors).toarray()
@@ -116,5 +140,9 @@ class Proposer:
             holds(self._links, heads, tails),
             degrees.sum(0)[2 * relations],
             (degrees.sum(0) / np.maximum(degrees.sign().sum(0), 1))[2 * relations],
+            _shared(self._links, heads, tails),
+            (words := _shared(self._words, heads, tails))
+            / np.maximum(self._words.sum(1)[tails], 1),
+            words / np.maximum(self._words.sum(1)[heads], 1),
         )
         return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,77 @@
+"""What the benchmarks share: their data, timers, and a table of targets."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Finished(NamedTuple):
+    value: Any  # what the process printed, as JSON
+    seconds: float
+    gigabytes: float  # its peak
+
+
+def run(*arguments: object, **environment: str) -> Finished:
+    """Python with these arguments, in a process of its own."""
+    started, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Finished(json.loads(output or "null"), time.perf_counter() - started, peak / 1e9)
+
+
+def command(*arguments: object, **environment: str) -> Finished:
+    return run("-m", "rootward", *arguments, **environment)
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median of some runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return sorted(times)[len(times) // 2]
+
+
+def hardware() -> str:
+    import torch
+
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((x.split(": ")[1] for x in lines if "model name" in x), platform.processor())
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{name} ({vectors}), {torch.get_num_threads()} threads, PyTorch {torch.__version__}"
+
+
+def report(work: str, value: float, target: str = "", beside: str = "") -> None:
+    """A target is such as `≥ 35` or `≤ 2`."""
+    verdict = ""
+    if target:
+        met = value >= float(target[1:]) if target[0] == "≥" else value <= float(target[1:])
+        verdict = f"{target}: {'met' if met else 'MISSED'}"
+    print(f"| {work} | {value:.4g} | {verdict} | {beside} |", flush=True)
+
+
+def main(description: str | None, parts: dict[str, Callable[[Path], None]]) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
+    arguments = parser.parse_args()
+    print(
+        f"{hardware()}\n\n| Work | Measured | Target | Beside |\n| --- | --- | --- | --- |",
+        flush=True,
+    )
+    for name in arguments.parts or parts:
+        parts[name](arguments.data)
