@@ -108,7 +108,7 @@ def test_confidence_tells_how_many_suggestions_are_hidden_facts():
     table = rootward.train(shown, dim=16, progress=False).suggest("r1", top=300, progress=False)
     share = np.mean([fact in hidden for fact in rows(table)])
     assert share > 0.3
-    assert table["confidence"].mean() == pytest.approx(share, abs=0.17)
+    assert table["confidence"].mean() == pytest.approx(share, abs=0.1)
     assert table["confidence"].is_monotonic_decreasing
 
 

@@ -15,7 +15,7 @@ TREE = [(f"n{i}", "is_a", f"n{i // 2}") for i in range(2, 64)]
 
 def test_each_relations_structure_by_hand():
     ring = [(f"n{i}", "next", f"n{i % 30 + 1}") for i in range(1, 31)]
-    pairs = [(f"n{i}", "twin", f"n{i ^ 1}") for i in range(2, 12)]
+    pairs = [(f"n{i}", "twin", f"n{i ^ 8}") for i in (*range(32, 37), *range(40, 45))]
     found = rootward.inspect(TREE + ring + pairs + [(t, "has_kind", h) for h, _, t in TREE])
     assert (found["entities"], found["relations"], found["triples"]) == (63, 4, 164)
     keys = "hierarchy", "cardinality", "inverse", "depth", "roots", "cycles"

@@ -58,7 +58,7 @@ def test_a_histogram_counts_the_relations_own_moduli(models):
     ]
     assert sum(bar.get_height() for bar in bars) == 8
     assert (bars[0].get_x(), bars[-1].get_x() + bars[-1].get_width()) == pytest.approx(
-        (moduli.min(), moduli.max())
+        (float(moduli.min()), float(moduli.max()))
     )
 
 

@@ -6,16 +6,15 @@ from rootward.errors import StorageError
 
 def test_a_search_leaves_its_best_model_and_goes_on(tmp_path):
     options = {"model": "rote", "dim": 8, "epochs": 3, "progress": False}
-    rootward.train(**options)  # the limit is not for compiling
-    first = rootward.tune(None, tmp_path, 2, **options)
-    assert first.record["trials"] > 1
+    first = rootward.tune(None, tmp_path, 600, trials=4, **options)
+    assert first.record["trials"] == 4
     assert (first.settings.model, first.settings.dim, first.settings.epochs) == ("rote", 8, 3)
     again = rootward.train(**first.record["chosen"], progress=False)
     assert again.record["valid"] == rootward.load(tmp_path).record["valid"]
 
-    second = rootward.tune(None, tmp_path, 1, **options)
+    second = rootward.tune(None, tmp_path, 600, trials=6, **options)
     best = [max(check["mrr"] for check in model.record["checks"]) for model in (first, second)]
-    assert second.record["trials"] >= first.record["trials"]
+    assert second.record["trials"] == 6
     assert best[1] >= best[0]
     with pytest.raises(StorageError, match="dim was 8 and is 4"):
         rootward.tune(None, tmp_path, 1, **options | {"dim": 4})

@@ -22,6 +22,7 @@ def tune(
     out: str | PathLike[str],
     time_limit: float,
     *,
+    trials: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
     **fixed: Any,
@@ -29,6 +30,7 @@ def tune(
     """Search models and settings for `time_limit` seconds, and leave the best model in `out`.
 
     Keywords are settings that the search must keep. A search that `out` holds already goes on.
+    With `trials`, it also ends once that many have finished in all.
     """
     if not find_spec("optuna"):
         raise SettingsError("tune needs Optuna. Install it with: pip install optuna")
@@ -50,7 +52,7 @@ def tune(
         search = tuning.Search(
             facts, given, [given.model] if "model" in fixed else tuning.MODELS, path
         )
-        best = search.run(deadline, reporter)
+        best = search.run(deadline, trials, reporter)
         trained = Job.plan(facts, best).run(reporter)
         trained.record |= {"trials": len(search.finished()), "chosen": best.given()}
         folder.save(trained, path)

@@ -94,6 +94,7 @@ def tune(
     ],
     model: Annotated[str | None, Option(metavar="NAME", help="Search this model alone.")] = None,
     dim: Annotated[int | None, Option(metavar="N", help="Keep this dimension.")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Also stop after this many.")] = None,
     seed: shared.Seed = None,
     threads: shared.Threads = None,
     set_: shared.Set = None,
@@ -110,7 +111,9 @@ def tune(
     """Search models and settings on validation facts, and save the best. Run it again to go on."""
     facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
     fixed = given(model=model, dim=dim, seed=seed, threads=threads) | assignments(set_)
-    tuned = rootward.tune(facts, out, time_limit, overwrite=overwrite, progress=not quiet, **fixed)
+    tuned = rootward.tune(
+        facts, out, time_limit, trials=trials, overwrite=overwrite, progress=not quiet, **fixed
+    )
     print_outcome(tuned, out, as_json)
     if not as_json:
         chosen = " ".join(f"--set {name}={value}" for name, value in tuned.record["chosen"].items())

@@ -3,13 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rootward.completion.proposals import MONOTONE, Proposer
 from rootward.graph.facts import directed_as
+from rootward.graph.mirrors import Rule
 from rootward.progress import Advance
 from rootward.storage.trained import Trained
 
 _FEWEST_HITS = 30
+_MOST_CONFIDENT = 0.95
+_COMPLETE = 0.98
 _UNANSWERED_QUERIES = 30_000  # of the queries with no held-out answer, this many stand for all
 
 
@@ -40,7 +44,7 @@ def fit_confidence(trained: Trained, most_queries: int, advance: Advance) -> Any
     if min(hits.sum(), (~hits).sum()) < _FEWEST_HITS:
         return None
     trees = HistGradientBoostingClassifier(
-        max_iter=80,
+        max_iter=110,
         max_leaf_nodes=int(np.clip(hits.sum() // 100, 3, 16)),
         min_samples_leaf=40,
         l2_regularization=10,
@@ -51,3 +55,24 @@ def fit_confidence(trained: Trained, most_queries: int, advance: Advance) -> Any
     return trees.fit(
         proposer.features(proposals), hits, np.where(has_answer(directed), 1, 1 / share)
     )
+
+
+def mirror_discounts(rules: list[Rule], relations: int) -> NDArray[np.float64]:
+    """For each relation, the chance that a missing fact's mirror is missing too.
+
+    The hold-out takes the two together. Where mirrors are complete, so does whatever loses facts.
+    Where a share of them is absent, facts go missing one at a time, at about that rate.
+    """
+    strongest = np.zeros(relations)
+    for rule in rules:
+        strongest[rule.premise] = max(strongest[rule.premise], rule.confidence)
+    return np.where(strongest >= _COMPLETE, 1, 1 - strongest)
+
+
+def as_confidence(held_out: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From P(held out) to P(missing), if as many facts are missing as were held out.
+
+    The classifier saw the missing facts as misses. They were as likely as the held-out ones, q each,
+    and are all that remains once the held-out ones are known: q / (1 − q).
+    """
+    return np.minimum(held_out / np.maximum(1 - held_out, 1e-9), _MOST_CONFIDENT)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from rootward.completion.predicting import best_answers
+from rootward.completion.predicting import Answers, best_answers
 from rootward.errors import InputError
+from rootward.graph.facts import Integers
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import main_hierarchy
 from rootward.kernels.comparisons import Candidates, Query
@@ -38,20 +39,22 @@ def _entity_table(graph: Graph, entities: np.ndarray, **columns: np.ndarray) -> 
     return table
 
 
-def similar(trained: Trained, entity: int, top: int) -> pd.DataFrame:
-    """A hyperbolic model has a curvature per relation; here their parameters are averaged."""
-    source = trained.embedding
+def nearest(embedding: Embedding, entity: int, top: int, among: Integers | None = None) -> Answers:
+    """Entities with their distances. Where each relation has a curvature, these are averaged."""
     tables = {
-        k: t if k == "entity" else t.mean(0, keepdim=True).repeat(2, 1)
-        for k, t in source.tables.items()
+        kind: table if kind == "entity" else table.mean(0, keepdim=True).repeat(2, 1)
+        for kind, table in embedding.tables.items()
     }
-    answers = best_answers(
-        Embedding(_Nearness(source.model), tables), np.array([[entity, 0]]), top + 1, None
-    )
-    others = np.flatnonzero(answers.entities[0] != entity)[:top]
-    distances = -answers.scores[0, others]
-    distances = np.sqrt(distances) if isinstance(source.model, HyperbolicModel) else distances
-    return _entity_table(trained.graph, answers.entities[0, others], distance=distances)
+    nearness = Embedding(_Nearness(embedding.model), tables)
+    (entities,), (scores,) = best_answers(nearness, np.array([[entity, 0]]), top, None, among)
+    squared = isinstance(embedding.model, HyperbolicModel)
+    return Answers(entities, np.sqrt(-scores) if squared else -scores)
+
+
+def similar(trained: Trained, entity: int, top: int) -> pd.DataFrame:
+    entities, distances = nearest(trained.embedding, entity, top + 1)
+    others = np.flatnonzero(entities != entity)[:top]
+    return _entity_table(trained.graph, entities[others], distance=distances[others])
 
 
 def learned_levels(embedding: Embedding) -> np.ndarray:

@@ -16,10 +16,10 @@ from rootward.models.embedding import Embedding
 from rootward.progress import Reporter
 from rootward.storage.trained import Trained
 from rootward.training.loop import Run
-from rootward.training.sampling import Sampler, seeded
+from rootward.training.sampling import Lessons, Sampler, seeded
 
 _STEPS = 200
-_OLD_FACTS_PER_NEW = 1  # old facts teach the new entities which queries they do not answer
+_OLD_FACTS_PER_NEW = 4
 
 
 def extend(trained: Trained, edges: Edges, reporter: Reporter) -> Trained:
@@ -88,14 +88,17 @@ def _fit_new_rows(
     new: Embedding, old: Embedding, graph: Graph, novel: Triples, reporter: Reporter
 ) -> None:
     settings, facts = old.model.settings, graph.triples
-    count = min(len(facts), max(_OLD_FACTS_PER_NEW * len(novel), 256))
-    lessons = np.concatenate(
-        (novel, facts[np.random.default_rng(settings.seed).choice(len(facts), count, False)])
-    )
+    # Old facts teach the new entities which queries they do not answer. A sample has the weight of
+    # them all, or the new entities would crowd into every prediction.
+    earlier = facts[~graph.holds(facts, novel)]
+    count = min(len(earlier), max(_OLD_FACTS_PER_NEW * len(novel), 2000))
+    sample = earlier[np.random.default_rng(settings.seed).choice(len(earlier), count, False)]
+    weights = np.repeat((1, len(earlier) / count), (len(novel), count))
+    lessons = Lessons(np.concatenate((novel, sample)), weights)
     settings = settings.changed(
         stand_in_share=0, batch_size=512, group_size=None, warmup=0, schedule="linear"
     )
-    sampler = Sampler(lessons, new.entities, new.relations, settings, new.device, facts)
+    sampler = Sampler(facts, new.entities, new.relations, settings, new.device, lessons)
     settings = settings.changed(epochs=max(10, round(_STEPS / sampler.steps_per_epoch)))
     learner = Embedding(type(old.model)(settings), new.tables)
     with reporter.task("Placing what is new") as advance:

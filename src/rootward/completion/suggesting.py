@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootward.completion.calibration import fit_confidence
+from rootward.completion.calibration import as_confidence, fit_confidence, mirror_discounts
 from rootward.completion.paths import Paths
 from rootward.completion.predicting import fact_table
 from rootward.completion.proposals import RIVALS, Proposals, Proposer
@@ -46,8 +46,8 @@ class Suggester:
         proposals = self._propose(top, relations, about, tails, reporter)
         if not keep_obvious:
             proposals = proposals.where(~proposer.obvious(proposals.facts))
-        confidence = self._judge(proposals, reporter)
-        order = np.lexsort((-proposals.log_softmax - proposals.scores, -np.nan_to_num(confidence)))
+        chances = self._judge(proposals, reporter)
+        order = np.lexsort((-proposals.log_softmax - proposals.scores, -np.nan_to_num(chances)))
         if not keep_obvious:
             order = order[: top * (2 + len(proposer.obvious.rules))]
             order = order[proposer.obvious.without_mirrored_repeats(proposals.facts[order])]
@@ -56,7 +56,7 @@ class Suggester:
             self._graph,
             facts,
             rank=np.arange(1, len(facts) + 1),
-            confidence=confidence[order],
+            confidence=as_confidence(chances[order]),
             score=scores,
             known=np.zeros(len(facts), bool),
             path=self._paths.describe(facts),
@@ -90,11 +90,11 @@ class Suggester:
         return Proposals(*map(np.concatenate, zip(*found, strict=True)))
 
     def _judge(self, proposals: Proposals, reporter: Reporter) -> np.ndarray:
-        """Each proposal's confidence; NaN where there is nothing valid to give."""
+        """Each proposal's chance to have been held out; NaN where nothing valid can be said."""
         if not self._confidence:
             with reporter.task("Calibrating") as advance:
                 self._confidence.append(fit_confidence(self._trained, self._most_queries, advance))
-        confidence, (trees,) = np.full(len(proposals.facts), np.nan), self._confidence
+        chances, (trees,) = np.full(len(proposals.facts), np.nan), self._confidence
         judged = self._trained.judged
         old = np.all(proposals.facts < (judged.entities, judged.relations, judged.entities), 1)
         if trees is None:
@@ -102,7 +102,6 @@ class Suggester:
                 "Too few facts were held out to give a confidence, so there are ranks alone."
             )
         elif old.any():
-            confidence[old] = trees.predict_proba(self._proposer.features(proposals.where(old)))[
-                :, 1
-            ]
-        return confidence
+            chances[old] = trees.predict_proba(self._proposer.features(proposals.where(old)))[:, 1]
+        rules, relations = self._proposer.obvious.rules, len(self._graph.relations)
+        return np.asarray(chances * mirror_discounts(rules, relations)[proposals.facts[:, 1]])

@@ -52,7 +52,10 @@ class Scorer(Protocol):
     def differentiate(
         self, lookups: Sequence[Lookup], answers: Tensor, candidates: Tensor, block: Tensor
     ) -> tuple[Tensor, Pullback]:
-        """Scores (B, OWN_COLUMNS + N), which the caller may change, and a pullback to call once."""
+        """Scores (B, OWN_COLUMNS + N), and a pullback to call once.
+
+        The caller may change what these give. It lasts until the next call.
+        """
 
 
 class Known(NamedTuple):

@@ -1,5 +1,6 @@
-"""Entities on a disk: the learned radius, and an angle from the two main directions."""
+"""Where entities go on a disk. The radius is learned; the angle only spreads the hierarchy out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,12 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order
 
-from rootward.completion.entities import learned_levels
 from rootward.errors import InputError
 from rootward.graph.facts import Integers
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import Hierarchy
+from rootward.models.embedding import Embedding
 from rootward.models.hyperbolic import HyperbolicModel
-from rootward.models.polar import HAKE
-from rootward.storage.trained import Trained
 
 
 class Tree(NamedTuple):
@@ -23,30 +22,35 @@ class Tree(NamedTuple):
     size: int  # before it was cut
 
 
-def radii(trained: Trained, relation: int | None) -> tuple[NDArray[np.float64], str]:
-    """Each entity's distance from the centre, and what it means."""
-    embedding, levels = trained.embedding, learned_levels(trained.embedding).astype(float)
+def on_disk(embedding: Embedding, distances: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The radius for a distance from the centre: on the Poincaré disk, tanh(√c·d/2)/√c."""
     if not isinstance(embedding.model, HyperbolicModel):
-        return np.tanh(levels / np.median(levels)), "tanh of the learned level over its median"
-    weights = {
-        name: rows
-        for name, rows in embedding.weights.items()
-        if name in embedding.columns["direction"]
-    }
-    root_c = embedding.model.root_c(weights)[:, 0].cpu().numpy()
-    chosen = float(np.median(root_c) if relation is None else root_c[2 * relation])
-    return np.tanh(chosen * levels), f"the radius on the Poincaré ball, at c = {chosen**2:.2f}"
+        return np.asarray(distances, float)
+    rows = {name: embedding.weights[name].mean(0) for name in embedding.columns["direction"]}
+    root_c = float(embedding.model.root_c(rows))
+    return np.asarray(np.tanh(root_c * distances / 2) / root_c, float)
 
 
-def angles(trained: Trained, entities: Integers) -> NDArray[np.float64]:
-    embedding = trained.embedding
-    rows = {
-        name: embedding.weights[name][embedding.ids(entities)]
-        for name in embedding.columns["entity"]
-    }
-    vectors = embedding.model.candidates(rows).vectors[-1]
-    if isinstance(embedding.model, HAKE) and "phase" in embedding.model.parts:
-        vectors = torch.cat((vectors.cos(), vectors.sin()), 1)
+def spread_angles(parents: Integers) -> NDArray[np.float64]:
+    """Each entity takes the middle of a sector, which its children share by their leaves."""
+    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]  # the last has the roots
+    for child, parent in enumerate(parents.tolist()):
+        children[parent].append(child)
+    order = [-1]
+    for entity in order:
+        order += children[entity]
+    leaves, start = np.zeros(len(children)), np.zeros(len(children))
+    for entity in reversed(order):
+        leaves[entity] = leaves[children[entity]].sum() or 1
+    for entity in order:
+        widths = leaves[children[entity]]
+        start[children[entity]] = start[entity] + np.cumsum(widths) - widths
+    return np.asarray(math.tau * (start + leaves / 2)[:-1] / leaves[-1])
+
+
+def projected_angles(embedding: Embedding, entities: Integers) -> NDArray[np.float64]:
+    """Without a hierarchy: from the two main directions of the vectors."""
+    vectors = embedding.model.candidates(embedding.weights).vectors[0][embedding.ids(entities)]
     directions = torch.nn.functional.normalize(vectors).cpu()
     directions = torch.nn.functional.pad(directions - directions.mean(0), (0, 1))
     x, y = (directions @ torch.linalg.eigh(directions.T @ directions)[1][:, -2:]).T

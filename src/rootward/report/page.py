@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rootward.completion.entities import learned_levels
 from rootward.completion.examples import held_out_examples
 from rootward.errors import InputError, SettingsError
 from rootward.graph.hierarchy import main_hierarchy
@@ -63,14 +64,21 @@ def _disk(trained: Trained) -> dict[str, Any] | None:
         relation, hierarchy = main_hierarchy(graph)
         parents, depths = disk.parents_of(hierarchy), hierarchy.depths
     try:
-        radius, meaning = disk.radii(trained, relation)
+        levels = learned_levels(trained.embedding)
     except SettingsError:
         return None
     degrees = np.bincount(graph.train[:, 0::2].ravel(), minlength=size)
     shown = np.argsort(-degrees, kind="stable")[:MOST_ENTITIES]
     place = np.full(size + 1, -1)  # the last is for the parent −1
     place[shown] = np.arange(len(shown))
-    angle = disk.angles(trained, shown)
+    # A tangent vector of length l leads to a distance of 2l.
+    radius = disk.on_disk(trained.embedding, 2 * levels[shown])
+    radius, parents = radius / radius.max(), place[parents[shown]]
+    angle = (
+        disk.projected_angles(trained.embedding, shown)
+        if relation is None
+        else disk.spread_angles(parents)
+    )
 
     def shortened(texts: list[str]) -> list[str]:
         return [
@@ -78,13 +86,12 @@ def _disk(trained: Trained) -> dict[str, Any] | None:
         ]
 
     return {
-        "meaning": meaning,
         "relation": None if relation is None else graph.relations.labels_of([relation])[0],
         "of": size,
         "data": {
-            "x": np.round(radius[shown] * np.cos(angle), 4).tolist(),
-            "y": np.round(radius[shown] * np.sin(angle), 4).tolist(),
-            "parent": place[parents[shown]].tolist(),
+            "x": np.round(radius * np.cos(angle), 4).tolist(),
+            "y": np.round(radius * np.sin(angle), 4).tolist(),
+            "parent": parents.tolist(),
             "depth": np.nan_to_num(depths[shown], nan=-1).astype(int).tolist(),
             "name": shortened(graph.entities.labels_of(shown)),
             "id": shortened(graph.entities.ids_of(shown))

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from rootward.completion.entities import levels
+from rootward.completion.entities import levels, nearest
 from rootward.errors import InputError
 from rootward.geometry.givens import attention_share, moduli, reflect, rotate, unzip
 from rootward.graph.curvature import curvature
 from rootward.graph.hierarchy import Hierarchy, main_hierarchy
+from rootward.models.hyperbolic import HyperbolicModel
 from rootward.report import disk
-from rootward.report.style import COLOURS, GREY, finish, plain
+from rootward.report.style import COLOURS, GREY, finish, measuring_text, plain
 from rootward.storage.trained import Trained
 
 
@@ -45,7 +47,8 @@ def plot(kind: str, models: Sequence[Trained], choice: Choice) -> Figure:
         subplot_kw={"polar": kind == "polar"},
     )
     for axes, trained in zip(panels[0], models, strict=True):
-        title = KINDS[kind](axes, trained, choice)
+        with measuring_text():
+            title = KINDS[kind](axes, trained, choice)
         axes.set_title(
             f"{type(trained.embedding.model).__name__}-{trained.settings.dim}: {title}", fontsize=11
         )
@@ -178,14 +181,22 @@ def _write_apart(axes: Any, places: NDArray[Any], labels: Sequence[str], size: f
 def _disk(axes: Any, trained: Trained, choice: Choice) -> str:
     graph = trained.graph
     relation, hierarchy = main_hierarchy(graph, choice.relation)
-    tree = disk.tree_under(graph, hierarchy, choice.root, 150)
-    radius, meaning = disk.radii(trained, relation)
-    angle, depth = disk.angles(trained, tree.entities), np.zeros(len(tree.entities))
-    places = radius[tree.entities, None] * np.column_stack((np.cos(angle), np.sin(angle)))
+    tree, embedding = disk.tree_under(graph, hierarchy, choice.root, 150), trained.embedding
+    found, distances = nearest(
+        embedding, tree.entities[0], len(tree.entities), np.sort(tree.entities)
+    )
+    distances = distances[np.argsort(found)][np.argsort(np.argsort(tree.entities))]
+    angle, depth = disk.spread_angles(tree.parents), np.zeros(len(tree.entities))
+    radius = disk.on_disk(embedding, distances)
+    places = radius[:, None] * np.column_stack((np.cos(angle), np.sin(angle)))
     for child in range(1, len(depth)):
         depth[child] = depth[tree.parents[child]] + 1
-    rim = np.linspace(0, math.tau, 200)
-    axes.plot(np.cos(rim), np.sin(rim), color=GREY, linewidth=1)
+    reach, around = 1.08 * radius.max() + 1e-9, np.linspace(0, math.tau, 200)
+    marks = MaxNLocator(4).tick_values(0, float(distances.max()))
+    for mark, ring in zip(marks, disk.on_disk(embedding, np.array(marks)), strict=True):
+        if 0 < ring < reach:
+            axes.plot(ring * np.cos(around), ring * np.sin(around), ":", color=GREY, linewidth=0.7)
+            axes.text(0, -ring, f"{mark:g}", color=GREY, fontsize=8, ha="center", va="top")
     links = np.stack((places[1:], places[tree.parents[1:]]), 1)
     axes.add_collection(LineCollection(list(links), colors=GREY, linewidths=0.5, alpha=0.5))
     children = np.bincount(tree.parents[1:], minlength=len(depth))
@@ -198,13 +209,16 @@ def _disk(axes: Any, trained: Trained, choice: Choice) -> str:
         title_fontsize=8,
         loc="upper right",
     )
-    axes.set(aspect=1, xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), xticks=[], yticks=[])
+    axes.set(aspect=1, xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
+    space = "Poincaré disk" if isinstance(embedding.model, HyperbolicModel) else "plane"
     axes.set_xlabel(
-        f"Distance from the centre is {meaning}.\nThe angle is a projection.", fontsize=9
+        f"The {space}, centred on the root. Rings mark the learned distance from it.\n"
+        "Angles only spread the tree out.",
+        fontsize=9,
     )
     first = np.append(0, 1 + np.argsort(-children[1:], kind="stable"))[:60]
-    names = [plain(name, 24) for name in graph.entities.labels_of(tree.entities[first])]
+    names = [plain(name, 28) for name in graph.entities.labels_of(tree.entities[first])]
     _write_apart(axes, places[first], names, 8)
     shown = f"{len(depth)} of {tree.size:,}" if tree.size > len(depth) else f"{len(depth)}"
     (link,) = graph.relations.labels_of([relation])

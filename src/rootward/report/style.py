@@ -1,6 +1,8 @@
 """What the figures share: colours, text that stays text, and saving."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -24,7 +26,7 @@ def plain(text: str, most: int = 32) -> str:
     """A name as a short label in which Matplotlib sees no mathematics."""
     text = printable(text)
     if len(text) > most:  # the end of a path or IRI says more than its start
-        text = f"…{text[1 - most :]}" if "/" in text else f"{text[: most - 1]}…"
+        text = f"…{text[1 - most :]}" if "/" in text and " " not in text else f"{text[: most - 1]}…"
     return text.replace("$", r"\$")
 
 
@@ -32,6 +34,14 @@ def plain(text: str, most: int = 32) -> str:
 def _fonts() -> list[str]:
     installed = font_manager.get_font_names()
     return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
+
+
+@contextmanager
+def measuring_text() -> Iterator[None]:
+    """Labels are measured in their final fonts. A missing glyph is reported when it is drawn."""
+    with rc_context({"font.family": _fonts()}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
 
 
 def finish(figure: Figure) -> Figure:

@@ -26,6 +26,13 @@ class Batch(NamedTuple):
     known: Known
 
 
+class Lessons(NamedTuple):
+    """The only training facts to draw, each with a weight. All of the others are still masked."""
+
+    facts: Triples
+    weights: np.ndarray
+
+
 def seeded(*keys: int, device: torch.device | None = None) -> Generator:
     """A generator that depends on these numbers alone, so that a run can start at any step."""
     seed = np.random.SeedSequence(keys).generate_state(1, np.uint64)[0]
@@ -46,21 +53,11 @@ class Sampler:
         relations: int,
         settings: Settings,
         device: torch.device,
-        facts: Triples | None = None,
+        lessons: Lessons | None = None,
     ) -> None:
-        """Where `train` is only a part of the training `facts`, all of these are masked."""
         self._settings, self._entities, self._device = settings, entities, device
         self._directions = 2 * relations
-        index = FactIndex(
-            _with_stand_in(train if facts is None else facts, entities, settings),
-            entities,
-            relations,
-        )
-        self._subset = None
-        if facts is not None:
-            self._subset = torch.as_tensor(
-                np.unique(index.places(both_directions(train))), device=device
-            )
+        index = FactIndex(_with_stand_in(train, entities, settings), entities, relations)
         counts = np.diff(index.offsets)
         query_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         loops = np.zeros(len(counts), bool)
@@ -71,11 +68,14 @@ class Sampler:
             torch.as_tensor(array, device=device)
             for array in (index.keys, index.offsets, index.answers, query_of, loops)
         )
-        self._weights = None
-        if settings.triple_weights:
-            self._weights = torch.as_tensor(
-                _triple_weights(index, query_of, relations), device=device
-            )
+        weights = _triple_weights(index, query_of, relations) if settings.triple_weights else None
+        self._subset = None
+        if lessons is not None:
+            places = index.places(both_directions(lessons.facts))
+            weights = np.ones(len(query_of), np.float32) if weights is None else weights
+            weights[places] *= np.tile(lessons.weights, 2)
+            self._subset = torch.as_tensor(places, device=device)
+        self._weights = None if weights is None else torch.as_tensor(weights, device=device)
 
         self.examples = len(index.answers if self._subset is None else self._subset)
         wanted = min(settings.batch_size, self.examples)

@@ -71,7 +71,7 @@ class Search:
     def finished(self) -> list[optuna.trial.FrozenTrial]:
         return self.study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
 
-    def run(self, deadline: float, reporter: Reporter) -> Settings:
+    def run(self, deadline: float, trials: int | None, reporter: Reporter) -> Settings:
         """The best settings, found in time to train them once more before the deadline."""
         while True:
             reserve = (
@@ -80,7 +80,8 @@ class Search:
             # The trial may be the best, and then it takes its own time again for each fit.
             left = deadline - time.monotonic()
             seconds = 0.9 * min(left - reserve, left / (1 + self._fits))
-            if self.finished() and seconds <= 0.5 * reserve / self._fits:
+            enough = trials is not None and len(self.finished()) >= trials
+            if self.finished() and (enough or seconds <= 0.5 * reserve / self._fits):
                 return Settings(**self.study.best_trial.user_attrs["settings"])
             self._try(self.study.ask(), max(seconds, 0.01), reporter)
             if not self.finished() and len(self.study.trials) > 4 * len(self._models):

@@ -128,6 +128,8 @@ _lanewise(operator.neg, lambda b, x: b.fneg(x))
 _lanewise(abs, _llvm("fabs"))
 
 sqrt = _operation(1, _llvm("sqrt"))
+# rounded_product(a, b) = a·b, never fused with what follows
+rounded_product = _operation(2, lambda b, x, y: b.fmul(x, y))
 # fma(a, b, c) = a·b + c, rounded alike wherever it stands
 fma = _operation(3, _llvm("fmuladd"))
 # if_less(a, b, x, y) = x if a < b else y

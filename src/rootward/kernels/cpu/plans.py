@@ -43,7 +43,7 @@ class Layout:
         start = self.width
         for number in numbers:
             self._add(number, 1, differentiated=isinstance(number, Symbol))
-        self._pad()
+        self.width += -self.width % WIDTH  # never read
         return start
 
     def seeds(self, source: int) -> list[tuple[Symbol, Symbol]]:

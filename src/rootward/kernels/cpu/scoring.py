@@ -1,7 +1,8 @@
 """The CPU's `Scorer`: programs for the row-wise parts, with the pairwise kernels between them."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,23 @@ from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Pullback, S
 _GRADIENT_FLOATS = 1 << 27
 
 
+class _Buffers:
+    """Memory that every step uses again. Fresh memory costs page faults and cache misses."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, Array] = {}
+
+    def __call__(self, name: str, *shape: int) -> Array:
+        size = math.prod(shape)
+        if name not in self._held or len(self._held[name]) < size:
+            self._held[name] = empty(size + size // 8)
+        return self._held[name][:size].reshape(shape)
+
+
+def _fresh(name: str, *shape: int) -> Array:
+    return empty(*shape)
+
+
 def scorer(formula: Formula) -> Scorer:
     return _Scorer(formula)
 
@@ -32,6 +50,7 @@ class _Scorer:
         as_candidates = [formula.candidates(self._rows[source]) for source in (-1, 0)]
         self._own: list[Any] = [query.define(candidates) for candidates in as_candidates]
         self._plans, self._queries, self._candidates = lay_out(query, as_candidates[1])
+        self._buffer = _Buffers()
         self._encode_queries = Program(self._queries.stores)
         self._encode_candidates = Program(self._candidates.stores)
 
@@ -60,7 +79,7 @@ class _Scorer:
         queries = empty(len(sources[0][1]), self._queries.width)
         self._encode_queries(sources, [queries])
         scores = empty(len(queries), block.shape[1])
-        self._compare(queries, (sources[0][0], view(candidates)), view(block), scores)
+        self._compare(queries, (sources[0][0], view(candidates)), view(block), scores, _fresh)
         return torch.from_numpy(scores)
 
     def differentiate(
@@ -71,18 +90,16 @@ class _Scorer:
         entities, size, places = sources[0][0], len(answers), view(block)
         sources.append((entities, view(answers)))
         chosen = entities, view(candidates)
-        queries, scores = (
-            empty(size, self._queries.width),
-            empty(size, OWN_COLUMNS + places.shape[1]),
-        )
+        queries = self._buffer("queries", size, self._queries.width)
+        scores = self._buffer("scores", size, OWN_COLUMNS + places.shape[1])
         self._forward(sources, [queries, scores])
-        encoded, sums = self._compare(queries, chosen, places, scores)
+        encoded, sums = self._compare(queries, chosen, places, scores, self._buffer)
 
         def pullback(gradient: Tensor, weights: Tensor) -> Sequence[Tensor]:
             d_scores, in_order = view(gradient), np.arange(max(size, len(encoded)))
             d_queries, d_encoded = self._compare_back(queries, encoded, places, sums, d_scores)
-            d_entities = empty(2 * size + len(encoded), entities.shape[1])
-            d_others = [empty(size, width) for width in self._widths[1:-1]]
+            d_entities = self._buffer("d_entities", 2 * size + len(encoded), entities.shape[1])
+            d_others = [self._buffer(f"d{i}", size, w) for i, w in enumerate(self._widths[1:-1])]
             seeds = [
                 (seed, in_order) for seed in (d_queries, d_scores, view(weights).reshape(-1, 1))
             ]
@@ -95,17 +112,29 @@ class _Scorer:
         return torch.from_numpy(scores), pullback
 
     def _compare(
-        self, queries: Array, chosen: tuple[Array, Array], block: Array, scores: Array
+        self,
+        queries: Array,
+        chosen: tuple[Array, Array],
+        block: Array,
+        scores: Array,
+        memory: Callable[..., Array],
     ) -> tuple[Array, list[Array]]:
         """Fill the last N columns of the scores. Returns the encoded candidates and the sums."""
-        candidates = empty(len(chosen[1]), self._candidates.width)
+        candidates = memory("candidates", len(chosen[1]), self._candidates.width)
         self._encode_candidates([chosen], [candidates])
         threads, all_sums = min(torch.get_num_threads(), len(queries)), list[Array]()
         for plan in self._plans:
-            sums = empty(plan.link.sums, len(queries), block.shape[1])
+            sums = memory(f"sums{len(all_sums)}", plan.link.sums, len(queries), block.shape[1])
             for column, out in zip(plan.query_planes, sums, strict=True):
                 tiling.forward_kernel(plan.term)(
-                    queries, column, candidates, plan.candidate_planes, plan.dim, block, out
+                    queries,
+                    column,
+                    candidates,
+                    plan.candidate_planes,
+                    plan.dim,
+                    block,
+                    out,
+                    threads,
                 )
             linking.forward_kernel(plan.link)(
                 *(queries, plan.query_numbers, candidates, plan.candidate_numbers),
@@ -125,8 +154,10 @@ class _Scorer:
         threads = min(
             torch.get_num_threads(), len(queries), 1 + _GRADIENT_FLOATS // candidates.size
         )
-        d_queries, d_candidates = empty(*queries.shape), torch.zeros(threads, *candidates.shape)
-        outputs = d_queries, d_candidates.numpy()
+        d_queries = self._buffer("d_queries", *queries.shape)
+        d_candidates = self._buffer("d_candidates", threads, *candidates.shape)
+        outputs = d_queries, d_candidates
+        parts = torch.from_numpy(d_candidates).zero_()
         for plan, sums in zip(self._plans, all_sums, strict=True):
             linking.backward_kernel(plan.link)(
                 *(queries, plan.query_numbers, candidates, plan.candidate_numbers),
@@ -137,7 +168,8 @@ class _Scorer:
                     *(queries, column, candidates, plan.candidate_planes, plan.dim),
                     *(block, d_sums, *outputs),
                 )
-        return d_queries, d_candidates.sum(0).numpy()
+        reduce(Tensor.add_, parts)
+        return d_queries, d_candidates[0]
 
 
 def _gradient_program(seeds: list[tuple[Symbol, Symbol]], widths: Sequence[int]) -> Program:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rootward.geometry.hyperboloid import ROOT_FLOOR
 from rootward.kernels.cpu.jit import inline
-from rootward.kernels.cpu.lanes import Lanes, fma, if_less, sqrt, times_sign
+from rootward.kernels.cpu.lanes import Lanes, fma, if_less, rounded_product, sqrt, times_sign
 
 Pair = tuple[Lanes, Lanes]
 
@@ -25,6 +25,13 @@ class Term(NamedTuple):
     candidate_planes: int = 1
     # The gradient is of the angle behind the planes, and the query's lacks the factor q₁.
     angular: bool = False
+    # Where q₁ is a scale: `add` for a candidate that is `scaled` already.
+    add_unscaled: Callable[[Lanes, Pair, Pair], Lanes] | None = None
+
+
+@inline
+def scaled(q: Pair, t: Pair) -> Pair:
+    return rounded_product(q[1], t[0]), t[1]
 
 
 @inline
@@ -62,8 +69,7 @@ def _square_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, 
 
 @inline
 def _scaled_square(total: Lanes, q: Pair, t: Pair) -> Lanes:
-    difference = fma(-q[1], t[0], q[0])
-    return fma(difference, difference, total)
+    return _square(total, q, scaled(q, t))
 
 
 @inline
@@ -88,12 +94,12 @@ def _absolute_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair
 
 @inline
 def _scaled_absolute(total: Lanes, q: Pair, t: Pair) -> Lanes:
-    return total + abs(fma(-q[1], t[0], q[0]))
+    return _absolute(total, q, scaled(q, t))
 
 
 @inline
 def _scaled_absolute_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
-    return _through_scale(_absolute_slope(w, fma(-q[1], t[0], q[0])), q, t, dq, dt)
+    return _through_scale(_absolute_slope(w, q[0] - scaled(q, t)[0]), q, t, dq, dt)
 
 
 @inline
@@ -135,8 +141,12 @@ def _phase_back(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, P
 
 PRODUCT = Term(_product, _product_back)
 SQUARE = Term(_square, _square_back, factor=2.0)
-SCALED_SQUARE = Term(_scaled_square, _scaled_square_back, factor=2.0, query_planes=2)
+SCALED_SQUARE = Term(
+    _scaled_square, _scaled_square_back, factor=2.0, query_planes=2, add_unscaled=_square
+)
 ABSOLUTE = Term(_absolute, _absolute_back)
-SCALED_ABSOLUTE = Term(_scaled_absolute, _scaled_absolute_back, query_planes=2)
+SCALED_ABSOLUTE = Term(
+    _scaled_absolute, _scaled_absolute_back, query_planes=2, add_unscaled=_absolute
+)
 COMPLEX = Term(_complex, _complex_back, query_planes=2, candidate_planes=2)
 PHASE = Term(_phase, _phase_back, factor=0.5, query_planes=2, candidate_planes=2, angular=True)

@@ -13,10 +13,10 @@ from functools import cache
 
 from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, workspace
 from rootward.kernels.cpu.lanes import WIDTH, store, totals, vectors_of
-from rootward.kernels.cpu.terms import Pair, Term
+from rootward.kernels.cpu.terms import Pair, Term, scaled
 
-_QUERY_TILE = 64
-_CANDIDATE_TILE_FLOATS = 1 << 15  # 128 kB stay in the second-level cache
+_QUERY_TILE = 256
+_CANDIDATE_TILE_FLOATS = 1 << 16  # 256 kB stay in the second-level cache
 # The backward pass packs one vector of each candidate and its gradient: 24 kB in the first.
 _PACKED_TILE = 2048 // WIDTH
 
@@ -44,28 +44,52 @@ def _accumulate(
     _write(array, offset, stride, (old[0] + factor * pair[0], old[1] + factor * pair[1]))
 
 
+@inline
+def _are_equal(array: Array, first: int, last: int, column: int, dim: int) -> bool:
+    """Whether the rows from `first` to `last` agree in `dim` columns."""
+    gaps, row_size = _spread(0.0), array.shape[1]
+    for row in range(first, last):
+        for at in range(row * row_size + column, row * row_size + column + dim, WIDTH):
+            here, below = _read(array, at, row_size)
+            gaps += abs(here - below)
+    return bool(totals((gaps,))[0] == 0)
+
+
 @cache
 def forward_kernel(term: Term) -> Callable[..., None]:
     add, q_planes, t_planes = term.add, term.query_planes, term.candidate_planes
+    has_scale, add_unscaled = term.add_unscaled is not None, term.add_unscaled or add
+    # With two planes on each side, a fourth query's sums would spill out of AVX2's 16 registers.
+    rows = 3 if t_planes == 2 and WIDTH == 8 else 4
 
     def sum_terms(
-        queries: Array, q_at: int, candidates: Array, t_at: int, dim: int, block: Array, sums: Array
+        queries: Array,
+        q_at: int,
+        candidates: Array,
+        t_at: int,
+        dim: int,
+        block: Array,
+        sums: Array,
+        threads: int,
     ) -> None:
         groups, width = block.shape
         group_size = len(queries) // groups
         tile = max(2, _CANDIDATE_TILE_FLOATS // (t_planes * dim) // 2 * 2)
-        down, across = tiles(group_size, _QUERY_TILE), tiles(width, tile)
+        height = min(_QUERY_TILE, tiles(len(queries), threads))
+        down, across = tiles(group_size, height), tiles(width, tile)
         for task in prange(groups * down * across):
             group = task // (down * across)
-            top = group * group_size + task // across % down * _QUERY_TILE
-            bottom = min(top + _QUERY_TILE, (group + 1) * group_size) - 1
+            top = group * group_size + task // across % down * height
+            bottom = min(top + height, (group + 1) * group_size) - 1
             left = task % across * tile
             right = min(left + tile, width) - 1
             q_row, q_gap = queries.shape[1], (q_planes - 1) * dim
             t_row, t_gap = candidates.shape[1], (t_planes - 1) * dim
-            # 4 queries × 2 candidates in registers. A ragged edge repeats its last row or column.
-            for a in range(top, bottom + 1, 4):
+            # `rows` queries × 2 candidates at once. A ragged edge repeats its last row or column.
+            for a in range(top, bottom + 1, rows):
                 b, c, d = min(a + 1, bottom), min(a + 2, bottom), min(a + 3, bottom)
+                # Queries of one relation have one scale, which is then applied once for all four.
+                one_scale = has_scale and _are_equal(queries, a, d, q_at + dim, dim)
                 for x in range(left, right + 1, 2):
                     y = min(x + 1, right)
                     x_start, y_start = (
@@ -74,6 +98,18 @@ def forward_kernel(term: Term) -> Callable[..., None]:
                     )
                     ax = ay = bx = by = cx = cy = dx = dy = _spread(0.0)
                     k = 0
+                    while one_scale and k < dim:
+                        q = _read(queries, a * q_row + q_at + k, q_gap)
+                        tx = scaled(q, _read(candidates, x_start + k, t_gap))
+                        ty = scaled(q, _read(candidates, y_start + k, t_gap))
+                        ax, ay = add_unscaled(ax, q, tx), add_unscaled(ay, q, ty)
+                        q = _read(queries, b * q_row + q_at + k, q_gap)
+                        bx, by = add_unscaled(bx, q, tx), add_unscaled(by, q, ty)
+                        q = _read(queries, c * q_row + q_at + k, q_gap)
+                        cx, cy = add_unscaled(cx, q, tx), add_unscaled(cy, q, ty)
+                        q = _read(queries, d * q_row + q_at + k, q_gap)
+                        dx, dy = add_unscaled(dx, q, tx), add_unscaled(dy, q, ty)
+                        k += WIDTH
                     while k < dim:
                         tx = _read(candidates, x_start + k, t_gap)
                         ty = _read(candidates, y_start + k, t_gap)
@@ -83,12 +119,15 @@ def forward_kernel(term: Term) -> Callable[..., None]:
                         bx, by = add(bx, q, tx), add(by, q, ty)
                         q = _read(queries, c * q_row + q_at + k, q_gap)
                         cx, cy = add(cx, q, tx), add(cy, q, ty)
-                        q = _read(queries, d * q_row + q_at + k, q_gap)
-                        dx, dy = add(dx, q, tx), add(dy, q, ty)
+                        if rows == 4:
+                            q = _read(queries, d * q_row + q_at + k, q_gap)
+                            dx, dy = add(dx, q, tx), add(dy, q, ty)
                         k += WIDTH
                     total = totals((ax, ay, bx, by, cx, cy, dx, dy))
                     sums[a, x], sums[a, y], sums[b, x], sums[b, y] = total[:4]
-                    sums[c, x], sums[c, y], sums[d, x], sums[d, y] = total[4:]
+                    sums[c, x], sums[c, y] = total[4:6]
+                    if rows == 4:
+                        sums[d, x], sums[d, y] = total[6:]
 
     return threaded_kernel(sum_terms)
 

@@ -85,15 +85,6 @@ def _at(memory: Array, offset: int) -> Lanes:
     return load(memory, offset, WIDE, 0.0)
 
 
-@inline
-def _copy(source: Array, start: int, target: Array, to: int, count: int, step: int) -> None:
-    if count == 1:
-        store(target, to, 1, _read_one(source, start))
-    else:
-        for k in range(0, count, WIDTH):
-            store(target, to + k, count - k, _load(source, start + k * step, count - k, 0.0))
-
-
 @kernel
 def _run_tile(
     code: Array,
@@ -138,26 +129,42 @@ def _run_tile(
                         repeat(memory, a + row * a_step),
                     )
         elif op == Op.DOT:
-            for row in range(rows):
-                total = _spread(0.0)
+            for row in range(0, rows, 2):  # two at a time, which share the adding up of lanes
+                other, total, of_other = min(row + 1, rows - 1), _spread(0.0), _spread(0.0)
                 for k in range(0, width, WIDTH):
-                    x = _load(memory, a + (row * width + k) * a_step, width - k, 0.0)
-                    y = _load(memory, b + (row * width + k) * b_step, width - k, 0.0)
-                    total = fma(x, y, total)
-                memory[out + row] = totals((total,))[0]
+                    at, count = row * width + k, width - k
+                    x = _load(memory, a + at * a_step, count, 0.0)
+                    total = fma(x, _load(memory, b + at * b_step, count, 0.0), total)
+                    at = other * width + k
+                    x = _load(memory, a + at * a_step, count, 0.0)
+                    of_other = fma(x, _load(memory, b + at * b_step, count, 0.0), of_other)
+                memory[out + row], memory[out + other] = totals((total, of_other))
         elif op == Op.LOAD:
             source, chosen = sources[b], ids[b]
             for row in range(rows):
                 start = chosen[top + row] * source.shape[1] + b_step
-                _copy(source, start, memory, out + row * width, width, 1)
+                if width == 1:
+                    store(memory, out + row, 1, _read_one(source, start))
+                    continue
+                for k in range(0, width, WIDTH):
+                    store(
+                        memory,
+                        out + row * width + k,
+                        WIDTH,
+                        _load(source, start + k, width - k, 0.0),
+                    )
                 ahead = chosen[min(top + row + rows, len(chosen) - 1)] * source.shape[1] + b_step
-                for k in range(0, min(width, 64), 16):
+                for k in range(0, min(width + 16, 64), 16):
                     prefetch(source, ahead + k)
         elif op == Op.STORE:
             target = targets[b]
             for row in range(rows):
-                to = (top + row) * target.shape[1] + b_step
-                _copy(memory, a + row * width * a_step, target, to, width, a_step)
+                to, start = (top + row) * target.shape[1] + b_step, a + row * width * a_step
+                if width == 1:
+                    store(target, to, 1, _read_one(memory, start))
+                    continue
+                for k in range(0, width, WIDTH):
+                    store(target, to + k, width - k, _load(memory, start + k * a_step, WIDTH, 0.0))
         elif op == Op.ZIP:
             for k in range(0, size // 2, WIDE):
                 x, y = _at(memory, a + k * a_step), _at(memory, b + k * b_step)
