@@ -49,7 +49,7 @@ def ontology(data: Path) -> None:
     path = data / "user-files/po.obo"
     model = rootward.train(path, progress=False)
     ours = seconds(lambda: rootward.train(path, progress=False), 3)
-    theirs = Rival(model.graph, "rotate").train(100, 256, 32)
+    theirs = Rival(model.graph, "rotate").train(100, 256, 1)  # its defaults
     report(
         "po.obo with no flags, test MRR",
         model.record["test"]["mrr"],

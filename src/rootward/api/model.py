@@ -54,6 +54,11 @@ class TrainedModel:
         return self._trained.settings
 
     @property
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        """A copy of each parameter, with a row per entity, relation or directed relation."""
+        return {name: w.cpu().numpy().copy() for name, w in self._trained.embedding.weights.items()}
+
+    @property
     def record(self) -> dict[str, Any]:
         """What training measured: `valid`, `test`, `epochs`, `seconds`, `notes` and more."""
         return self._trained.record

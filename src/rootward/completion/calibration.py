@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rootward.completion.proposals import MONOTONE, Proposer
+from rootward.completion.proposals import Proposer
 from rootward.graph.facts import directed_as
 from rootward.graph.mirrors import Rule
 from rootward.progress import Advance
@@ -44,11 +44,10 @@ def fit_confidence(trained: Trained, most_queries: int, advance: Advance) -> Any
     if min(hits.sum(), (~hits).sum()) < _FEWEST_HITS:
         return None
     trees = HistGradientBoostingClassifier(
-        max_iter=110,
-        max_leaf_nodes=int(np.clip(hits.sum() // 100, 3, 16)),
+        max_iter=int(np.clip(hits.sum() // 3, 50, 150)),
+        max_leaf_nodes=int(np.clip(hits.sum() // 100, 3, 8)),
         min_samples_leaf=40,
         l2_regularization=10,
-        monotonic_cst=MONOTONE,
         early_stopping=False,
         random_state=0,
     )
@@ -72,7 +71,7 @@ def mirror_discounts(rules: list[Rule], relations: int) -> NDArray[np.float64]:
 def as_confidence(held_out: NDArray[np.float64]) -> NDArray[np.float64]:
     """From P(held out) to P(missing), if as many facts are missing as were held out.
 
-    The classifier saw the missing facts as misses. They were as likely as the held-out ones, q each,
-    and are all that remains once the held-out ones are known: q / (1 − q).
+    The classifier saw the missing facts as misses. They were as likely as the held-out ones,
+    q each, and are all that remains once the held-out ones are known: q / (1 − q).
     """
     return np.minimum(held_out / np.maximum(1 - held_out, 1e-9), _MOST_CONFIDENT)

@@ -41,8 +41,8 @@ def extend(trained: Trained, edges: Edges, reporter: Reporter) -> Trained:
     if len(novel):
         _fit_new_rows(embedding, trained.embedding, graph, novel, reporter)
     note = (
-        f"Extended by {len(facts):,} facts, {len(entities) - len(old.entities):,} entities and "
-        f"{len(relations) - len(old.relations):,} relations. The metrics are from before that."
+        f"Extended (facts: {len(facts):,}; entities: {len(entities) - len(old.entities):,}; "
+        f"relations: {len(relations) - len(old.relations):,}). The metrics are from before that."
     )
     record = trained.record | {"notes": [*trained.record["notes"], note], "identity": None}
     hold_out = trained.judged if old.is_split else None

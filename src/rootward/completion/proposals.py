@@ -19,8 +19,6 @@ from rootward.progress import Advance
 RIVALS = 10  # a proposal is set against its query's best new answers
 _MOST_PROPOSALS = 300_000
 _PAIRS_AT_ONCE = 5000
-# Which way each feature must push the confidence, in the order of `Proposer.features`.
-MONOTONE = [1, 1, 1, -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0]
 
 
 class Proposals(NamedTuple):

@@ -17,7 +17,15 @@ from rootward.graph.curvature import curvature
 from rootward.graph.hierarchy import Hierarchy, main_hierarchy
 from rootward.models.hyperbolic import HyperbolicModel
 from rootward.report import disk
-from rootward.report.style import COLOURS, GREY, finish, measuring_text, plain
+from rootward.report.style import (
+    COLOURS,
+    GREY,
+    add_legend,
+    finish,
+    measuring_text,
+    plain,
+    write_apart,
+)
 from rootward.storage.trained import Trained
 
 
@@ -37,7 +45,7 @@ class Choice(NamedTuple):
 def plot(kind: str, models: Sequence[Trained], choice: Choice) -> Figure:
     if kind not in KINDS:
         raise InputError(f"There is no plot {kind!r}. The kinds are {', '.join(KINDS)}.")
-    width, height = {"disk": (8, 8.4), "polar": (5.4, 5.8)}.get(kind, (6.4, 4.4))
+    width, height = {"disk": (8, 8.4), "polar": (5.6, 6.2)}.get(kind, (6.4, 4.4))
     figure = Figure((width * len(models), height), layout="constrained")
     panels = figure.subplots(
         1,
@@ -74,13 +82,6 @@ def _relations(trained: Trained, choice: Choice, most: int) -> dict[int, str]:
     return dict(zip(numbers, map(plain, graph.relations.labels_of(numbers)), strict=True))
 
 
-def _legend(axes: Any, handles: Sequence[Any], labels: Any, **options: Any) -> None:
-    # Labels are passed by hand, as Matplotlib would drop one that starts with an underscore.
-    legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=9, **options)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
-
-
 def _histograms(
     axes: Any, values: NDArray[Any], labels: dict[int, str], bins: NDArray[Any]
 ) -> None:
@@ -90,7 +91,7 @@ def _histograms(
     ]
     axes.set_ylabel("dimensions")
     axes.margins(y=0.3)
-    _legend(axes, bars, labels.values(), loc="upper right")
+    add_legend(axes, bars, labels.values(), loc="upper right")
 
 
 def _moduli(axes: Any, trained: Trained, choice: Choice) -> str:
@@ -138,44 +139,9 @@ def _polar(axes: Any, trained: Trained, choice: Choice) -> str:
         "angle: phase; radius: −log |modulus|, so higher levels lie further out", fontsize=9
     )
     head, tail = map(plain, graph.entities.labels_of(pair))
-    _legend(
-        axes,
-        dots,
-        [f"head: {head}", f"tail: {tail}"],
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.06),
-    )
+    add_legend(axes, dots, [f"head: {head}", f"tail: {tail}"], loc="center")
+    axes.set_rlabel_position(80)
     return "a point for each dimension"
-
-
-def _write_apart(axes: Any, places: NDArray[Any], labels: Sequence[str], size: float) -> None:
-    """Write as many labels as fit without touching, the first ones first."""
-    axes.figure.draw_without_rendering()
-    taken: list[Any] = []
-    frame = axes.get_window_extent().padded(10)
-    backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
-    for place, label in zip(places, labels, strict=True):
-        for offset, side in (
-            ((4, 3), "left"),
-            ((-4, 3), "right"),
-            ((4, -9), "left"),
-            ((-4, -9), "right"),
-        ):
-            text = axes.annotate(
-                label,
-                place,
-                offset,
-                textcoords="offset points",
-                ha=side,
-                fontsize=size,
-                bbox=backing,
-                in_layout=False,
-            )
-            box = text.get_window_extent().padded(1.5)
-            if not box.count_overlaps(taken) and frame.x0 < box.x0 and box.x1 < frame.x1:
-                taken.append(box)
-                break
-            text.remove()
 
 
 def _disk(axes: Any, trained: Trained, choice: Choice) -> str:
@@ -219,7 +185,7 @@ def _disk(axes: Any, trained: Trained, choice: Choice) -> str:
     )
     first = np.append(0, 1 + np.argsort(-children[1:], kind="stable"))[:60]
     names = [plain(name, 28) for name in graph.entities.labels_of(tree.entities[first])]
-    _write_apart(axes, places[first], names, 8)
+    write_apart(axes, places[first], names, 8)
     shown = f"{len(depth)} of {tree.size:,}" if tree.size > len(depth) else f"{len(depth)}"
     (link,) = graph.relations.labels_of([relation])
     return f"{shown} entities from {names[0]} down, by {plain(link)}"
@@ -246,7 +212,7 @@ def _curvature(axes: Any, trained: Trained, choice: Choice) -> str:
         ylabel="learned c (higher is more curved)",
     )
     axes.margins(0.1)
-    _write_apart(axes, places, labels, 8)
+    write_apart(axes, places, labels, 8)
     return "learned curvature against ξ"
 
 
@@ -276,7 +242,7 @@ def _attention(axes: Any, trained: Trained, choice: Choice) -> str:
     axes.set_yticks(range(len(shares)), labels.values(), fontsize=8)
     axes.set(xlim=(0, 1), xlabel="mean share over the relation's heads")
     axes.invert_yaxis()
-    _legend(
+    add_legend(
         axes,
         bars,
         ["rotation", "reflection"],

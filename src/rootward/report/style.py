@@ -1,16 +1,17 @@
-"""What the figures share: colours, text that stays text, and saving."""
+"""What the figures share: colours, labels that stay text and stay apart, and saving."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from numpy.typing import NDArray
 
 from rootward.errors import InputError
 from rootward.progress import printable
@@ -42,6 +43,43 @@ def measuring_text() -> Iterator[None]:
     with rc_context({"font.family": _fonts()}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         yield
+
+
+def add_legend(axes: Any, handles: Sequence[Any], labels: Any, **options: Any) -> None:
+    # Labels are passed by hand, as Matplotlib would drop one that starts with an underscore.
+    legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=9, **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def write_apart(axes: Any, places: NDArray[Any], labels: Sequence[str], size: float) -> None:
+    """Write as many labels as fit without touching, the first ones first."""
+    axes.figure.draw_without_rendering()
+    taken: list[Any] = []
+    frame = axes.get_window_extent().padded(10)
+    backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+    for place, label in zip(places, labels, strict=True):
+        for offset, side in (
+            ((4, 3), "left"),
+            ((-4, 3), "right"),
+            ((4, -9), "left"),
+            ((-4, -9), "right"),
+        ):
+            text = axes.annotate(
+                label,
+                place,
+                offset,
+                textcoords="offset points",
+                ha=side,
+                fontsize=size,
+                bbox=backing,
+                in_layout=False,
+            )
+            box = text.get_window_extent().padded(1.5)
+            if not box.count_overlaps(taken) and frame.x0 < box.x0 and box.x1 < frame.x1:
+                taken.append(box)
+                break
+            text.remove()
 
 
 def finish(figure: Figure) -> Figure:

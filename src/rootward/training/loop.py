@@ -120,6 +120,7 @@ class Run:
         if self._best and history.best is not history.checks[-1]:
             for kind, table in self._best.items():
                 self.embedding.tables[kind].copy_(table)
+        self._best.clear()
         for table in self.embedding.tables.values():
             self._finite(table.sum().item())
         return history

@@ -105,10 +105,10 @@ class Sampler:
         )
         chosen = torch.cat((chosen, chosen[-1:].expand(padding))).view_as(real)
         # Neighbours that share a relation share work in the kernels.
-        keys = self._keys[self._query_of[chosen]]
-        relations, order = (keys % self._directions).sort(dim=1, stable=True)
-        chosen, keys, real = (column.gather(1, order) for column in (chosen, keys, real))
-        queries = self._query_of[chosen]
+        queries = self._query_of.take(chosen := chosen.long()).long()
+        keys = self._keys.take(queries)
+        relations, order = (keys % self._directions).int().sort(dim=1, stable=True)
+        chosen, queries, keys, real = (x.gather(1, order) for x in (chosen, queries, keys, real))
         weights = real.float() if self._weights is None else real * self._weights[chosen]
         # A short batch is not scaled up: each of its facts counts as it would in a whole one.
         totals = weights.sum(1, keepdim=True) * self.batch_size / real.sum(1, keepdim=True)
@@ -122,15 +122,15 @@ class Sampler:
         handicap = self._settings.anchor_handicap
         columns = (
             keys // self._directions,
-            relations,
-            self._answers[chosen].long(),
+            relations.long(),
+            self._answers.take(chosen).long(),
             negatives,
             weights / totals,
             torch.where(
-                self._loops[queries], torch.inf, torch.inf if handicap is None else handicap
+                self._loops.take(queries), torch.inf, torch.inf if handicap is None else handicap
             ),
         )
-        spans = zip(self._offsets[queries], self._offsets[queries + 1], strict=True)
+        spans = zip(self._offsets.take(queries), self._offsets.take(queries + 1), strict=True)
         known = [Known(self._answers, start, stop) for start, stop in spans]
         return list(map(Batch._make, zip(*columns, known, strict=True)))
 

@@ -34,6 +34,7 @@ _CACHE_FOLDER = _cache_folder()
 
 # Numba's own thread pool, which serves where OpenMP is missing, aborts on two launches at once.
 _LAUNCH = threading.Lock()
+_MATCHED = threading.local()  # each Python thread has its own count, in both libraries
 # Only `prange` loops are shared out. Looking for other work to share costs time in compiling.
 _PRANGE_ONLY = dict.fromkeys(
     ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
@@ -71,13 +72,15 @@ def threaded_kernel(function: _Function) -> _Function:
     return cast(_Function, launch)
 
 
-def match_threads() -> int:
-    """PyTorch's thread count, which Numba now uses too. On Linux the two share one pool."""
+def match_threads() -> None:
+    """Give Numba PyTorch's thread count. On Linux the two share one pool."""
     threads = torch.get_num_threads()
+    if getattr(_MATCHED, "threads", None) == threads:
+        return
+    _MATCHED.threads = threads
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     if torch.get_num_threads() != threads:  # starting Numba's pool resets OpenMP's count
         torch.set_num_threads(threads)
-    return threads
 
 
 def inline(function: _Function) -> _Function:

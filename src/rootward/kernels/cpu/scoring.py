@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -157,7 +157,7 @@ class _Scorer:
         d_queries = self._buffer("d_queries", *queries.shape)
         d_candidates = self._buffer("d_candidates", threads, *candidates.shape)
         outputs = d_queries, d_candidates
-        parts = torch.from_numpy(d_candidates).zero_()
+        d_candidates.fill(0)
         for plan, sums in zip(self._plans, all_sums, strict=True):
             linking.backward_kernel(plan.link)(
                 *(queries, plan.query_numbers, candidates, plan.candidate_numbers),
@@ -168,7 +168,8 @@ class _Scorer:
                     *(queries, column, candidates, plan.candidate_planes, plan.dim),
                     *(block, d_sums, *outputs),
                 )
-        reduce(Tensor.add_, parts)
+        for part in d_candidates[1:]:
+            d_candidates[0] += part
         return d_queries, d_candidates[0]
 
 
