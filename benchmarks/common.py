@@ -18,17 +18,22 @@ class Finished(NamedTuple):
     gigabytes: float  # its peak
 
 
+# A process inherits its parent's peak memory, so a small one stands between, and reports the peak.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def run(*arguments: object, **environment: str) -> Finished:
     """Python with these arguments, in a process of its own."""
-    started, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {' '.join(command)}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Finished(json.loads(output or "null"), time.perf_counter() - started, peak / 1e9)
+    started, line = time.perf_counter(), [sys.executable, "-c", _MEASURE, *map(str, arguments)]
+    *output, peak = subprocess.check_output(line, env=os.environ | environment).splitlines()
+    gigabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Finished(
+        json.loads(b"".join(output) or "null"), time.perf_counter() - started, gigabytes
+    )
 
 
 def command(*arguments: object, **environment: str) -> Finished:
