@@ -132,7 +132,7 @@ def test_resume_names_what_differs(tmp_path, interrupt):
     interrupt(tmp_path, 2)
     with pytest.raises(StorageError, match="--resume"):
         rootward.train(out=tmp_path, **RUN)
-    with pytest.raises(StorageError, match="dim was 32 and is 8"):
+    with pytest.raises(StorageError, match="dim was 64 and is 8"):
         rootward.train(out=tmp_path, resume=True, dim=8, **RUN)
     with pytest.raises(StorageError, match="the graph is another"):
         rootward.train([("a", "r", "b")], out=tmp_path, resume=True, **RUN)

@@ -174,7 +174,14 @@ def test_schedules():
 def test_a_time_limit_squeezes_the_schedule():
     model = train(epochs=10**6, time_limit=1.5, patience=10)
     assert model.record["checks"][-1]["progress"] >= 1
-    assert model.record["epochs"] < 10**5
+    assert model.record["fresh_epochs"] == model.record["epochs"] < 10**5
+
+
+def test_slow_measuring_takes_no_time_from_the_model_that_answers(monkeypatch):
+    limits, fit = [], fitting.Run.fit
+    monkeypatch.setattr(fitting.Run, "fit", lambda *given: limits.append(given[3]) or fit(*given))
+    train(epochs=1, time_limit=100)
+    assert limits == [45, 45]
 
 
 def test_a_job_that_cannot_fit_is_refused_with_its_size():

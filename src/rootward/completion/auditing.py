@@ -39,7 +39,8 @@ def audit(
         with reporter.task(f"Fold {fold + 1} of {folds}") as advance:
             run.fit(advance, None, None)
         embedding = run.embedding.resized(*sizes)
-        scores[places] = embedding.score(both_directions(facts[places])).view(2, -1).mean(0).cpu()
+        raw = embedding.score(both_directions(facts[places])).view(2, -1).mean(0).cpu().numpy()
+        scores[places] = _standardised(raw, facts[places, 1])
         worst = places[np.argsort(scores[places], kind="stable")[:top]]
         queries = directed_as(facts[worst], 0)
         known = graph.answers_to(queries)
@@ -52,3 +53,13 @@ def audit(
     worst = np.argsort(scores, kind="stable")[: min(top, np.isfinite(scores).sum())]
     likelier = graph.entities.labels_of(instead[worst])
     return fact_table(graph, facts[worst], score=scores[worst], known=True, best_new_tail=likelier)
+
+
+def _standardised(scores: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """In median deviations from the relation's median, as some relations are harder than others."""
+    own = pd.Series(scores).groupby(relations)
+    medians, counts = own.transform("median"), own.transform("size")
+    deviations = (scores - medians).abs().groupby(relations).transform("median")
+    # A relation with few facts leans on the median of all.
+    centres = (counts * medians + 10 * np.median(scores)) / (counts + 10)
+    return np.asarray((scores - centres) / (deviations + 0.1))

@@ -88,9 +88,7 @@ class Job:
         target = graph.relations.find(given.target_relation) if given.target_relation else None
         learned = warm_start.learned_facts(earlier, graph) if earlier else None
         if graph.is_split:
-            notes = ["The graph came split, so target_relation has no effect."] * (
-                target is not None
-            )
+            notes = [] if target is None else ["The graph came split, so its splits are kept."]
             job = cls(graph, model, False, notes, started, earlier)
         else:
             split, notes = hold_out(graph, given.seed, target, learned)
@@ -123,8 +121,9 @@ class Job:
         tensors, state = checkpoints.load() if checkpoints and resume else ({}, {})
         record: dict[str, Any] = state.get("kept", {})
         resumed_from = record.get("steps", 0) + state.get("history", {}).get("step", 0)
+        seconds = self._seconds_for_each_fit()
 
-        def fit(name: str, run: Run, share_of_time: float) -> tuple[Embedding, History]:
+        def fit(name: str, run: Run) -> tuple[Embedding, History]:
             if state:
                 run.restore(tensors, state.pop("history"))
                 state.clear()
@@ -132,9 +131,6 @@ class Job:
                 # What is measured starts from weights that never saw the hold-out either.
                 source = earlier.embedding if record or not graph.is_split else earlier.judged
                 warm_start.copy_weights(source, earlier.graph, run.embedding, graph)
-            seconds = settings.time_limit and max(
-                1e-3, share_of_time * (settings.time_limit - (time.monotonic() - self.started))
-            )
             with reporter.task(name) as advance:
                 history = run.fit(advance, checkpoints, seconds)
             return run.embedding.resized(len(graph.entities), len(graph.relations)), history
@@ -146,29 +142,23 @@ class Job:
             else:
                 steers = len(graph.valid) >= _ENOUGH_TO_STEER
                 validate = validator(graph, validation_size(graph, settings)) if steers else None
-                first, history = fit(
-                    "Training",
-                    start_run(self.model, graph.train, validate),
-                    0.45 if self.refit else 0.9,
-                )
+                first, history = fit("Training", start_run(self.model, graph.train, validate))
                 record = self._measure(first, history)
             final = first
             if self.refit:
                 if checkpoints:
                     checkpoints.kept = record
                     checkpoints.kept_tensors = {f"kept.{k}": t for k, t in first.tables.items()}
-                final, _ = fit(
-                    "Fitting all facts",
-                    start_run(self.model, graph.triples, None, record["best_progress"]),
-                    0.95,
-                )
+                whole = start_run(self.model, graph.triples, None, record["best_progress"])
+                final, _ = fit("Fitting all facts", whole)
         record |= {"seconds": time.monotonic() - self.started, "resumed_from_step": resumed_from}
-        return Trained(
-            graph,
-            final,
-            first if self.refit else None,
-            record | {"identity": self.identity()["graph"]},
-        )
+        record["identity"] = self.identity()["graph"]
+        return Trained(graph, final, first if self.refit else None, record)
+
+    def _seconds_for_each_fit(self) -> float | None:
+        """Equal, or the metrics would be of a better model than the one that answers."""
+        limit = self.model.settings.time_limit
+        return limit and 0.9 * limit / (1 + self.refit)
 
     def _measure(self, embedding: Embedding, history: History) -> dict[str, Any]:
         graph, notes, record = self.graph, list(self.notes), dict[str, Any]()
@@ -186,7 +176,7 @@ class Job:
             "epochs": len(history.losses),
             "fresh_epochs": self.earlier.record["fresh_epochs"]
             if self.earlier
-            else self.model.settings.epochs,
+            else history.whole_schedule,
             "steps": history.step,
             "seconds_per_epoch": statistics.median(history.epoch_seconds),
             "best_progress": min(1.0, history.best["progress"]) if history.best else 1.0,

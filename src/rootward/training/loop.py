@@ -37,6 +37,11 @@ class History:
         """Of equal checks, the latest."""
         return max(reversed(self.checks), key=lambda check: check["mrr"], default=None)
 
+    @property
+    def whole_schedule(self) -> int:
+        """Its epochs: with those that early stopping left out, and less those that time did."""
+        return max(1, round(len(self.losses) / min(1, self.progress)))
+
 
 class Checkpoints(Protocol):
     def due(self) -> bool: ...

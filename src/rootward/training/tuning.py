@@ -121,9 +121,10 @@ class Search:
             self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
             reporter.say(f"Trial {trial.number}: {given.model}, pruned")
             return
-        # Where time cut the schedule short, the settings get the epochs that there were.
-        epochs = max(1, round(len(history.losses) / min(1, history.progress)))
-        trial.set_user_attr("settings", given.changed(epochs=epochs).given())
+        trial.set_user_attr(
+            "settings",
+            given.changed(**{"epochs": history.whole_schedule} | self._given.given()).given(),
+        )
         trial.set_user_attr("seconds", min(time.monotonic() - started, 1.2 * history.seconds))
         self.study.tell(trial, mrr)
         best = self.study.best_value
