@@ -10,6 +10,9 @@ from rootward.errors import RootwardError
 
 __all__ = ["answering", "app", "curating", "main", "showing", "training"]
 
+# In the help, the commands that make a model come first.
+app.registered_commands.sort(key=lambda command: command.callback.__module__ != training.__name__)
+
 
 def main() -> None:
     # Importing PyTorch and Numba makes a million objects that never become garbage.

@@ -50,7 +50,8 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
-        if model not in _recipes()["paper"].get(shape.benchmark or "any", {}):
+        papers = _recipes()["paper"]
+        if model not in papers.get(shape.benchmark, papers["any"]):
             raise _no_paper_recipe(model)
         values = layers("paper", "any", shape.benchmark) | user
         steps = values.pop("steps", 0)
@@ -65,8 +66,8 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
 
 def _no_paper_recipe(model: str) -> SettingsError:
     return SettingsError(
-        f"The authors' settings for {model} on this graph are not on record; they are for hake and "
-        "roth. Use --recipe best."
+        f"The authors' settings for {model} on this graph are not on record; they are for hake, "
+        "and for roth on WN18RR. Use --recipe best."
     )
 
 
@@ -82,4 +83,8 @@ def _derive(values: dict[str, Any], shape: Shape) -> dict[str, Any]:
     # Adam moves every coordinate alike, so a longer vector needs shorter steps.
     rate, power = values.pop("rate_at_32"), values.pop("rate_power")
     values.setdefault("learning_rate", round(rate * (32 / values["dim"]) ** power, 6))
+    # A bias is one number at any length, and needs that taken back.
+    if "bias_rate_at_32" in values:
+        rate, power = values.pop("bias_rate_at_32"), values.pop("bias_power")
+        values.setdefault("bias_rate", round(rate * (values["dim"] / 32) ** power, 6))
     return values

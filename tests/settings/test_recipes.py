@@ -1,0 +1,43 @@
+import pytest
+
+from rootward import Settings
+from rootward.errors import SettingsError
+from rootward.models import MODELS
+from rootward.settings.recipes import Shape, complete
+
+WN18RR = Shape(40_559, 11, 86_835, "wn18rr")
+FB15K237 = Shape(14_505, 237, 272_115, "fb15k-237")
+
+
+def filled(shape, model, **given):
+    return complete(Settings(model=model, **given), MODELS[model].family, shape)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("shape", [Shape(2, 1, 1), WN18RR, FB15K237, Shape(10**7, 1000, 10**8)])
+def test_what_a_user_gives_wins_and_a_name_changes_nothing(model, shape):
+    given = {"dim": 10, "epochs": 7, "learning_rate": 0.3, "anchor_handicap": None, "margin": 0}
+    assert filled(shape, model, **given).model_dump(include=set(given)) == given
+    assert filled(shape, model) == filled(shape._replace(benchmark=None), model)
+    assert filled(shape, model, recipe="best").epochs > filled(shape, model).epochs
+
+
+def test_biases_learn_as_fast_at_any_dim():
+    short, long = (filled(WN18RR, "roth", dim=dim) for dim in (32, 500))
+    assert long.learning_rate < short.learning_rate / 5
+    assert long.learning_rate * long.bias_rate == pytest.approx(
+        short.learning_rate * short.bias_rate, rel=0.01
+    )
+
+
+def test_the_paper_recipe_is_the_authors():
+    for shape, steps, expected in (
+        (WN18RR, 80_000, (500, 1024, 6)),
+        (FB15K237, 100_000, (1000, 256, 9)),
+    ):
+        hake = filled(shape, "hake", recipe="paper")
+        assert (hake.dim, hake.negatives, hake.margin, hake.group_size) == (*expected, 1)
+        assert hake.epochs * 2 * shape.facts / hake.batch_size == pytest.approx(steps, rel=0.01)
+    assert filled(Shape(135, 46, 5216, "umls"), "roth", recipe="paper").loss == "logistic"
+    with pytest.raises(SettingsError, match="not on record"):
+        filled(FB15K237, "roth", recipe="paper")
