@@ -5,12 +5,17 @@ import torch
 from torch.testing import assert_close
 
 from rootward.geometry.givens import attend, reflect, rotate
-from rootward.geometry.hyperboloid import Point, distance, expmap, inner, mobius_add, to_ball
+from rootward.geometry.hyperboloid import Point, distance, expmap, inner, mobius_add
 
 
 def vectors(seed, scale=0.5, dim=6):
     generator = torch.Generator().manual_seed(seed)
     return torch.randn(50, dim, generator=generator, dtype=torch.float64) * scale
+
+
+def to_ball(x):
+    """The point on the unit Poincaré ball: √c times its place on the ball of curvature −c."""
+    return x.space / (x.height + 2)
 
 
 def ball_exp(v, c):

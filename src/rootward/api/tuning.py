@@ -41,10 +41,8 @@ def tune(
     path, reporter = Path(out).expanduser(), Reporter(quiet=not progress)
     with folder.claimed(path):
         journal = path / tuning.JOURNAL
-        if not overwrite and not (
-            journal.exists()
-            and (not folder.has_model(path) or "trials" in folder.load(path).record)
-        ):
+        # A search may replace the model that it left itself, and no other.
+        if not overwrite and folder.has_model(path) and not _left_by_search(path, journal):
             folder.refuse_to_replace(path)
         facts = as_graph(graph, reporter)
         if overwrite:
@@ -57,3 +55,7 @@ def tune(
         trained.record |= {"trials": len(search.finished()), "chosen": best.given()}
         folder.save(trained, path)
     return TrainedModel(trained)
+
+
+def _left_by_search(path: Path, journal: Path) -> bool:
+    return journal.exists() and "trials" in folder.load(path).record

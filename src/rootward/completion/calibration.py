@@ -25,7 +25,7 @@ def fit_confidence(trained: Trained, most_queries: int, advance: Advance) -> Any
     if not graph.is_split:
         return None
     # After `extend`, the hold-out's weights know fewer ids than the graph.
-    known = graph.train[(graph.train < (judged.entities, judged.relations, judged.entities)).all(1)]
+    known = graph.train[judged.knows(graph.train)]
     proposer, hidden = Proposer(judged, graph, known), np.concatenate((graph.valid, graph.test))
     queries = proposer.likeliest_queries(
         np.arange(judged.entities), np.arange(judged.relations), most_queries

@@ -16,8 +16,9 @@ def held_out_examples(trained: Trained, count: int) -> pd.DataFrame:
     turn = pd.Series(shuffled[:, 1]).groupby(shuffled[:, 1]).cumcount().to_numpy()
     facts = shuffled[np.argsort(turn, kind="stable")[:count]]
     directed = directed_as(facts, 0)
-    ranks = rank(trained.judged, directed, graph.answers_to(directed))
+    known = graph.answers_to(directed)
+    ranks = rank(trained.judged, directed, known)
     # Like the rank, the guess passes over the query's other known answers.
-    others = best_answers(trained.judged, directed, 1, graph.answers_to(directed)).entities[:, 0]
+    others = best_answers(trained.judged, directed, 1, known).entities[:, 0]
     guesses = np.where(ranks == 1, facts[:, 2], others)
     return fact_table(graph, facts, rank=ranks, guess=graph.entities.labels_of(guesses))

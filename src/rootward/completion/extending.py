@@ -11,6 +11,7 @@ from rootward.errors import InputError
 from rootward.graph.facts import Triples, both_directions, distinct_facts
 from rootward.graph.graph import Graph
 from rootward.graph.readers.edges import TEXT, Edges
+from rootward.graph.readers.names import from_mapping
 from rootward.graph.vocabulary import Vocabulary
 from rootward.models.embedding import Embedding
 from rootward.progress import Reporter
@@ -37,7 +38,7 @@ def extend(trained: Trained, edges: Edges, reporter: Reporter) -> Trained:
     graph = Graph(entities, relations, train, old.valid, old.test)
 
     embedding = _with_new_rows(trained.embedding, graph, facts)
-    novel = facts[(facts >= (len(old.entities), len(old.relations), len(old.entities))).any(1)]
+    novel = facts[~trained.embedding.knows(facts)]
     if len(novel):
         _fit_new_rows(embedding, trained.embedding, graph, novel, reporter)
     note = (
@@ -57,7 +58,7 @@ def _grown(vocabulary: Vocabulary, texts: pa.Array, edges: Edges) -> Vocabulary:
         new = new.filter(pc.invert(pc.is_in(new, names)))
         names = pa.concat_arrays([names, pa.nulls(len(new), TEXT)])
     grown = Vocabulary(vocabulary.kind, pa.concat_arrays([vocabulary.ids, new]), names)
-    return grown.named(pa.array(edges.names, TEXT), pa.array(edges.names.values(), TEXT))
+    return grown.named(*from_mapping(edges.names))
 
 
 def _with_new_rows(old: Embedding, graph: Graph, facts: Triples) -> Embedding:
@@ -90,7 +91,7 @@ def _fit_new_rows(
     settings, facts = old.model.settings, graph.triples
     # Old facts teach the new entities which queries they do not answer. A sample has the weight of
     # them all, or the new entities would crowd into every prediction.
-    earlier = facts[~graph.holds(facts, novel)]
+    earlier = facts[old.knows(facts)]
     count = min(len(earlier), max(_OLD_FACTS_PER_NEW * len(novel), 2000))
     sample = earlier[np.random.default_rng(settings.seed).choice(len(earlier), count, False)]
     weights = np.repeat((1, len(earlier) / count), (len(novel), count))

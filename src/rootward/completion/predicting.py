@@ -42,9 +42,7 @@ def best_answers(
     start, stop = np.zeros((2, len(queries)), np.int64)
     if skip is not None:
         answers, (start, stop) = skip.answers, skip.spans(queries[:, 0], queries[:, 1])
-    if (
-        len(candidates) and len(candidates) < embedding.entities
-    ):  # the kernel knows answers by their column
+    if len(candidates) < embedding.entities:  # the kernel knows answers by their column
         chosen = np.isin(answers, candidates)
         answers, before = (
             np.searchsorted(candidates, answers[chosen]),

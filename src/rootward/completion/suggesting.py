@@ -95,8 +95,7 @@ class Suggester:
             with reporter.task("Calibrating") as advance:
                 self._confidence.append(fit_confidence(self._trained, self._most_queries, advance))
         chances, (trees,) = np.full(len(proposals.facts), np.nan), self._confidence
-        judged = self._trained.judged
-        old = np.all(proposals.facts < (judged.entities, judged.relations, judged.entities), 1)
+        old = self._trained.judged.knows(proposals.facts)
         if trees is None:
             reporter.say(
                 "Too few facts were held out to give a confidence, so there are ranks alone."

@@ -34,7 +34,7 @@ def untrained(embedding: Embedding, graph: Graph, triples: Triples) -> tuple[Tri
     """The distinct triples that training never saw, and the number of the others."""
     triples = np.unique(triples, axis=0)
     fresh = triples[~graph.holds(triples, graph.train)]
-    if (fresh >= (embedding.entities, embedding.relations, embedding.entities)).any():
+    if not embedding.knows(fresh).all():
         raise InputError("The weights that are measured do not know the ids that extend added.")
     if not len(fresh):
         raise InputError(

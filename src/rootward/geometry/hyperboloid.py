@@ -57,8 +57,3 @@ def distance(x: Point, y: Point) -> Tensor:
     gap = x.height + y.height + x.height * y.height - inner(x.space, y.space)
     gap = gap.clamp_min(MIN_GAP).clamp_max(MAX_GAP)
     return (gap + (gap * (gap + 2)).sqrt()).log1p()
-
-
-def to_ball(x: Point) -> Tensor:
-    """The point on the unit Poincaré ball: √c times its place on the ball of curvature −c."""
-    return x.space / (x.height + 2)

@@ -25,6 +25,15 @@ def as_facts(directed: Triples) -> Triples:
     return facts
 
 
+def renumber(
+    triples: Triples, entities: NDArray[np.integer], relations: NDArray[np.integer]
+) -> Triples:
+    renumbered = np.empty_like(triples)
+    for index, numbers in enumerate((entities, relations, entities)):
+        renumbered[:, index] = numbers[triples[:, index]]
+    return renumbered
+
+
 def by_relation(triples: Triples, relations: int) -> list[Triples]:
     ordered = triples[np.argsort(triples[:, 1], kind="stable")]
     return np.split(ordered, np.searchsorted(ordered[:, 1], np.arange(1, relations)))

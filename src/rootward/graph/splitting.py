@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from rootward.graph.facts import Integers, Triples, run_starts
 from rootward.graph.graph import Graph
+from rootward.graph.hierarchy import link_matrix
 from rootward.graph.mirrors import find_rules, implied, shared_pairs
 
 # `valid` and `test` each get a twentieth of the facts. A small graph gives up to a tenth to reach
@@ -82,7 +82,7 @@ def leakage(graph: Graph) -> dict[str, dict[str, float]]:
 
 
 def _components(a: NDArray[np.integer], b: NDArray[np.integer], size: int) -> NDArray[np.int32]:
-    links = sparse.coo_array((np.ones(len(a), bool), (a, b)), shape=(size, size))
+    links = link_matrix(a, b, size)
     return np.asarray(connected_components(links, directed=False)[1], np.int32)
 
 

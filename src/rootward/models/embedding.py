@@ -104,6 +104,10 @@ class Embedding:
             else len(self.tables["direction"]) // 2
         )
 
+    def knows(self, facts: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Whether it has a row for each fact's head, relation and tail."""
+        return np.asarray((facts < (self.entities, self.relations, self.entities)).all(1))
+
     def ids(self, array: NDArray[np.integer]) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array), dtype=torch.int64, device=self.device)
 

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rootward.errors import InputError, SettingsError
-from rootward.graph.facts import Integers
+from rootward.graph.facts import Integers, renumber
 from rootward.graph.graph import Graph
 from rootward.graph.vocabulary import Vocabulary
 from rootward.models.embedding import Embedding
@@ -49,9 +49,7 @@ def learned_facts(earlier: Trained, graph: Graph) -> NDArray[np.bool_]:
         _numbers_in(graph.entities, old.entities),
         _numbers_in(graph.relations, old.relations),
     )
-    facts = np.column_stack(
-        [numbers[old.train[:, i]] for i, numbers in enumerate((entities, relations, entities))]
-    ).astype(np.int32)
+    facts = renumber(old.train, entities, relations)
     facts = facts[(facts >= 0).all(1)]
     if leaked := graph.holds(facts, graph.valid, graph.test).sum():
         raise InputError(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rootward.errors import InputError
-from rootward.graph.facts import Triples, distinct_facts
+from rootward.graph.facts import Triples, distinct_facts, renumber
 from rootward.graph.graph import SPLITS, Graph
 from rootward.graph.reading import Reading
 from rootward.graph.vocabulary import Vocabulary
@@ -59,7 +59,7 @@ class Edges:
         return cls(entities, relations, triples, reading)
 
     def renumbered(self, entities: NDArray[np.integer], relations: NDArray[np.integer]) -> Triples:
-        return _renumber(self.triples, entities, relations)
+        return renumber(self.triples, entities, relations)
 
     def without_unused(self) -> "Edges":
         """Without the ids that only rows which were left out had."""
@@ -101,20 +101,11 @@ def _join(pieces: Sequence[Edges]) -> Edges:
     relations, relation_places = _number([piece.relations for piece in pieces])
     triples = []
     for piece in pieces:
-        triples.append(_renumber(piece.triples, entity_places, relation_places))
+        triples.append(renumber(piece.triples, entity_places, relation_places))
         entity_places = entity_places[len(piece.entities) :]
         relation_places = relation_places[len(piece.relations) :]
     names = {id_: name for piece in pieces for id_, name in piece.names.items()}
     return Edges(entities, relations, np.concatenate(triples), pieces[0].reading, names)
-
-
-def _renumber(
-    triples: Triples, entities: NDArray[np.integer], relations: NDArray[np.integer]
-) -> Triples:
-    renumbered = np.empty_like(triples)
-    for index, numbers in enumerate((entities, relations, entities)):
-        renumbered[:, index] = numbers[triples[:, index]]
-    return renumbered
 
 
 def assemble(splits: Mapping[str, Edges], more_entities: pa.Array | None = None) -> Graph:
@@ -140,7 +131,7 @@ def assemble(splits: Mapping[str, Edges], more_entities: pa.Array | None = None)
         )
     triples = {}
     for name, part in zip(present, parts, strict=False):
-        numbered = _renumber(part, entity_numbers, relation_numbers)
+        numbered = renumber(part, entity_numbers, relation_numbers)
         triples[name] = distinct_facts(numbered, len(entities), len(relations))
         reading = splits[name].reading
         reading.kept, reading.repeated = len(triples[name]), len(part) - len(triples[name])
