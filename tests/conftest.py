@@ -1,9 +1,14 @@
+import os
 import sys
 
 import pytest
+import torch
 
 import rootward
 from rootward.cli import main
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as kernels are defined
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Small graphs and embeddings, and brute-force answers to check against."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,10 @@ from rootward.settings import Settings
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared/data is absent")
+needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
+# Without a card, Triton's interpreter runs its kernels on the CPU's tensors.
+TRITON_DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def random_embedding(name, dim=6, entities=23, relations=3, seed=0, scale=0.4, **settings):
@@ -34,9 +39,18 @@ def on_reference(embedding, dtype=torch.float64):
     return twin
 
 
+def on_triton(embedding):
+    from rootward.kernels import cuda
+
+    tables = {kind: table.to(TRITON_DEVICE, copy=True) for kind, table in embedding.tables.items()}
+    twin = Embedding(embedding.model, tables)
+    twin.kernels = cuda
+    return twin
+
+
 def all_scores(embedding, queries):
-    tiles = embedding.score_all(np.asarray(queries), torch.arange(embedding.entities))
-    return torch.cat([tile for _, tile in tiles], dim=1)
+    tiles = embedding.score_all(np.asarray(queries), embedding.ids(np.arange(embedding.entities)))
+    return torch.cat([tile for _, tile in tiles], dim=1).cpu()
 
 
 def brute_ranks(score_row, triples, known):

@@ -13,7 +13,7 @@ from rootward.errors import RootwardError
 if TYPE_CHECKING:
     from rootward.api.inspecting import inspect
     from rootward.api.model import TrainedModel, load
-    from rootward.api.training import train
+    from rootward.api.training import train, train_sharded
     from rootward.api.tuning import tune
     from rootward.graph.graph import Graph
     from rootward.graph.readers import read_graph
@@ -29,6 +29,7 @@ _HOMES = {
     "load": "api.model",
     "read_graph": "graph.readers",
     "train": "api.training",
+    "train_sharded": "api.training",
     "tune": "api.tuning",
     "write_table": "storage.tables",
 }
@@ -42,6 +43,7 @@ __all__ = [
     "load",
     "read_graph",
     "train",
+    "train_sharded",
     "tune",
     "write_table",
 ]

@@ -23,3 +23,7 @@ class StorageError(RootwardError):
 
 class TrainingError(RootwardError):
     """Training diverged, and left no model."""
+
+
+class LostProcessError(RootwardError):
+    """Another process of a sharded run has died."""

@@ -57,6 +57,12 @@ class Reporter:
         return advance
 
 
+def count(number: int, noun: str) -> str:
+    """Such as "1 epoch" or "1,200 epochs"."""
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
 def printable(text: str) -> str:
     """Users' text must not drive the terminal: control characters are shown as escapes."""
     return "".join(

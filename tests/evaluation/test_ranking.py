@@ -9,8 +9,8 @@ from rootward import read_graph
 from rootward.evaluation import metrics, ranking
 from rootward.evaluation.baselines import baseline_ranks
 from rootward.graph.facts import FactIndex, both_directions
+from rootward.kernels import cpu, reference
 from rootward.models import MODELS
-from rootward.models import embedding as embeddings
 
 KNOWN = random_facts(23, 3, 400)
 ASKED = KNOWN[::3]
@@ -23,7 +23,8 @@ def ranks_of(embedding):
 @pytest.fixture
 def small_tiles(monkeypatch):
     monkeypatch.setattr(ranking, "QUERY_TILE", 17)
-    monkeypatch.setattr(embeddings, "_TILE_SCORES", 17 * 5)
+    for kernels in (cpu, reference):
+        monkeypatch.setattr(kernels, "TILE_SCORES", 17 * 5)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,9 +1,11 @@
 import hashlib
 import shutil
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import numpy as np
 import pytest
 from helpers import SHARED, facts_of, needs_shared
 
@@ -47,11 +49,18 @@ def test_a_failed_download_says_which_file_to_put_where(server):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", [name for name, b in BENCHMARKS.items() if b.fingerprint])
+@pytest.mark.parametrize("name", [name for name in BENCHMARKS if name != "yago3-10"])
 def test_checksums_and_fingerprints_are_those_of_the_real_files(name, tmp_path, monkeypatch):
     monkeypatch.setenv("ROOTWARD_DATA", str(tmp_path))
     for file, checksum in BENCHMARKS[name].files.items():
         (tmp_path / file).parent.mkdir(exist_ok=True)
         shutil.copyfile(SHARED / "benchmarks" / file, tmp_path / file)
         assert hashlib.sha256((tmp_path / file).read_bytes()).hexdigest() == checksum
-    assert recognise(read_graph(name).fingerprint) == name
+    assert recognise(read_graph(name)) == name
+
+
+def test_yago_is_told_by_its_sizes():
+    facts, other = np.zeros((1_079_040, 3), np.int32), read_graph()
+    facts[0, 1] = 36
+    assert recognise(replace(other, train=facts)) == "yago3-10"
+    assert recognise(replace(other, train=facts[:-1])) is None

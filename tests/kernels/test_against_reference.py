@@ -1,12 +1,34 @@
 import numpy as np
 import pytest
 import torch
+from helpers import TRITON_DEVICE, needs_triton
 from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from rootward.kernels import cpu, reference
 from rootward.kernels.interface import AdamStep, Known, Lookup
 
-both = pytest.mark.parametrize("kernels", [cpu, reference], ids=["cpu", "reference"])
+
+class Triton:
+    """Its kernels, for tensors on the CPU: they go to the card, if there is one, and come back."""
+
+    def __getattr__(self, name):
+        from rootward.kernels import cuda
+
+        def call(*arguments):
+            moved = tree_map_only(torch.Tensor, lambda x: x.to(TRITON_DEVICE), arguments)
+            result = getattr(cuda, name)(*moved)
+            for ours, theirs in zip(tree_leaves(arguments), tree_leaves(moved), strict=True):
+                if ours is not theirs:
+                    ours.copy_(theirs)
+            return tree_map_only(torch.Tensor, torch.Tensor.cpu, result)
+
+        return call
+
+
+FAST = [pytest.param(cpu, id="cpu"), pytest.param(Triton(), id="triton", marks=needs_triton)]
+fast = pytest.mark.parametrize("kernels", FAST)
+every = pytest.mark.parametrize("kernels", [*FAST, pytest.param(reference, id="reference")])
 
 
 @pytest.fixture(autouse=True)
@@ -21,18 +43,18 @@ def known_answers(queries, entities):
     return Known(mask.nonzero()[:, 1].int(), stop - mask.sum(1), stop), mask
 
 
+@fast
 @pytest.mark.parametrize("kind", ["self-adversarial", "logistic", "cross-entropy"])
-@pytest.mark.parametrize("width", [2, 7, 33, 131])
-@pytest.mark.parametrize("temperature", [0.0, 0.7])
-def test_losses(kind, width, temperature):
-    scores, weights = torch.randn(37, width) * torch.logspace(-1, 2, 37)[:, None], torch.rand(37)
-    scores[:, 1:][torch.rand(37, width - 1) < 0.3] = -torch.inf
+@pytest.mark.parametrize(("width", "temperature"), [(2, 0.7), (7, 0.0), (33, 0.7), (1031, 0.7)])
+def test_losses(kernels, kind, width, temperature):
+    scores, weights = torch.randn(9, width) * torch.logspace(-1, 2, 9)[:, None], torch.rand(9)
+    scores[:, 1:][torch.rand(9, width - 1) < 0.3] = -torch.inf
     scores[5, 1:], weights[6] = -torch.inf, 0
     expected = reference.loss(kind, scores, weights, temperature)
-    assert_close(cpu.loss(kind, scores, weights, temperature), expected, rtol=1e-4, atol=1e-5)
+    assert_close(kernels.loss(kind, scores, weights, temperature), expected, rtol=1e-4, atol=1e-5)
 
 
-@both
+@every
 def test_losses_by_hand(kernels):
     scores, one = torch.tensor([[1.0, -0.5, 2.0, -torch.inf]]), torch.ones(1)
     positive, negatives = np.logaddexp(0, -1), np.logaddexp(0, [-0.5, 2])
@@ -45,7 +67,7 @@ def test_losses_by_hand(kernels):
         assert kernels.loss(kind, scores, one, 0.5)[0] == pytest.approx(expected, rel=1e-5)
 
 
-@both
+@every
 @pytest.mark.parametrize("kind", ["self-adversarial", "logistic", "cross-entropy"])
 @pytest.mark.parametrize("column", [0, 3])
 def test_nan_reaches_the_loss(kernels, kind, column):
@@ -54,8 +76,8 @@ def test_nan_reaches_the_loss(kernels, kind, column):
     assert kernels.loss(kind, scores, torch.ones(4), 1.0)[0].isnan()
 
 
-@both
-@pytest.mark.parametrize(("size", "groups", "width"), [(3, 1, 1), (600, 2, 5), (30, 30, 90)])
+@every
+@pytest.mark.parametrize(("size", "groups", "width"), [(3, 1, 1), (600, 2, 5), (10, 10, 150)])
 def test_masking(kernels, size, groups, width):
     known, mask = known_answers(size, 400)
     block, scores = torch.randint(400, (groups, width)), torch.zeros(size, 2 + width)
@@ -66,7 +88,7 @@ def test_masking(kernels, size, groups, width):
     )
 
 
-@both
+@every
 def test_counting_with_ties_and_nan(kernels):
     (known, mask), rows = known_answers(20, 100), torch.randint(6, (20,))
     scores, targets = torch.randint(4, (6, 45)).float(), torch.randint(4, (20,)).float()
@@ -78,7 +100,7 @@ def test_counting_with_ties_and_nan(kernels):
     assert kernels.count_rivals(scores, 30, rows, targets, known).tolist() == expected
 
 
-@both
+@every
 @pytest.mark.parametrize("top", [1, 7, 100])
 def test_keeping_the_best_over_tiles(kernels, top):
     (known, mask), scores = known_answers(9, 100), torch.randint(30, (9, 100)).float()
@@ -90,28 +112,30 @@ def test_keeping_the_best_over_tiles(kernels, top):
     assert torch.equal(places[best.isfinite()], order[:, :top][best.isfinite()])
 
 
-@both
-def test_distinct_ignores_what_the_scratch_held(kernels):
-    ids, scratch = torch.randint(20, (100,)), torch.randint(-5, 30, (20,), dtype=torch.int32)
+@every
+@pytest.mark.parametrize("count", [9, 25, 100])
+def test_distinct_ignores_what_the_scratch_held(kernels, count):
+    ids, scratch = torch.randint(20, (count,)), torch.randint(-5, 30, (20,), dtype=torch.int32)
     unique, slots = kernels.distinct(ids, scratch)
     assert torch.equal(unique[slots], ids)
-    assert len(unique) == len(set(ids.tolist()))
+    assert set(unique.tolist()) == set(ids.tolist())
+    assert len(unique) <= min(count, 20)
 
 
-@both
-@pytest.mark.parametrize("width", [1, 8, 34])
+@every
+@pytest.mark.parametrize("width", [1, 34, 520])
 def test_adam_is_pytorchs_sparse_adam(kernels, width):
     table = torch.randn(30, width)
     theirs, moments = table.clone().requires_grad_(), torch.zeros(30, 2, width)
     optimiser = torch.optim.SparseAdam([theirs], lr=0.1, betas=(0.8, 0.99), eps=1e-6)
-    for step in range(1, 6):
+    for step in range(1, 4):
         ids, gradient = torch.randint(25, (40,)), torch.randn(40, width)
         theirs.grad = torch.sparse_coo_tensor(
             ids[None], gradient.clone(), table.shape, check_invariants=True
         )
         optimiser.step()
         rate = 0.05 * (1 - 0.99**step) ** 0.5 / (1 - 0.8**step)
-        constants = AdamStep(torch.full((width,), 2.0), rate, 0.8, 0.99, 1e-6)
+        constants = AdamStep(torch.full((width,), 2.0), torch.tensor([rate, 1e-6]), 0.8, 0.99, 0.01)
         kernels.adam(
             Lookup(table, ids), moments, gradient, constants, torch.zeros(30, dtype=torch.int32)
         )

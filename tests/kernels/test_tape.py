@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from helpers import TRITON_DEVICE, needs_triton
 from torch.nn.functional import softplus
 from torch.testing import assert_close
 
 from rootward.geometry.givens import unzip, zip_pairs
-from rootward.kernels.cpu.tape.program import Program, Store
-from rootward.kernels.cpu.tape.symbols import gradients, load
+from rootward.kernels.cpu.program import Program
+from rootward.kernels.recorded.symbols import Store, gradients, load
 
 FUNCTIONS = {
     "arithmetic": lambda x: (2 - x) * x / (3 + x.square()) + 1 / (x.abs() + 1) - (-x),
@@ -22,33 +23,51 @@ FUNCTIONS = {
 }
 
 
-def run(function, values, slopes):
+def on_the_cpu(stores, sources):
+    outputs = np.empty((2, *sources[0].shape), np.float32)
+    Program(stores)([(source.numpy(), None) for source in sources], list(outputs))
+    return torch.from_numpy(outputs)
+
+
+def in_triton(stores, sources):
+    from rootward.kernels.cuda.program import Program
+
+    outputs = torch.empty(2, *sources[0].shape, device=TRITON_DEVICE)
+    Program(stores)([(source.to(TRITON_DEVICE), None) for source in sources], list(outputs))
+    return outputs.cpu()
+
+
+each_machine = pytest.mark.parametrize(
+    "machine", [on_the_cpu, pytest.param(in_triton, marks=needs_triton)]
+)
+
+
+def run(machine, function, values, slopes):
     x, width = load(0, values.shape[1]), values.shape[1]
     y = function(x)
     slope = gradients([(y, load(1, width))])[x]
-    rows, outputs = np.arange(len(values)), np.empty((2, *values.shape), np.float32)
-    program = Program([Store(y, 0, 0, width), Store(slope, 1, 0, width)])
-    program([(values.numpy(), rows), (slopes.numpy(), rows)], list(outputs))
-    return torch.from_numpy(outputs).double()
+    return machine([Store(y, 0, 0, width), Store(slope, 1, 0, width)], (values, slopes)).double()
 
 
+@each_machine
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("shape", [(1, 2), (77, 6), (45, 34), (3, 1030)])
-def test_values_and_gradients(name, shape):
+@pytest.mark.parametrize("shape", [(1, 2), (77, 6), (19, 34), (3, 1030)])
+def test_values_and_gradients(machine, name, shape):
     torch.manual_seed(0)
     values, slopes = torch.randn(shape) * 3, torch.randn(shape)
     exact = values.double().requires_grad_()
     expected = FUNCTIONS[name](exact)
     expected.backward(slopes.double())
-    got = run(FUNCTIONS[name], values, slopes)
+    got = run(machine, FUNCTIONS[name], values, slopes)
     assert_close(got[0], expected.detach(), rtol=2e-5, atol=2e-5)
     assert_close(got[1], exact.grad, rtol=2e-4, atol=1e-5 * float(exact.grad.abs().max()))
 
 
+@each_machine
 @pytest.mark.parametrize("name", ["expm1", "log1p", "sin", "sinh"])
-def test_small_values_keep_their_digits(name):
+def test_small_values_keep_their_digits(machine, name):
     values = torch.logspace(-15, 0, 64).view(8, 8)
-    got = run(lambda x: getattr(x, name)(), values, values)[0]
+    got = run(machine, lambda x: getattr(x, name)(), values, values)[0]
     assert_close(got, getattr(values.double(), name)(), rtol=1e-6, atol=0)
 
 

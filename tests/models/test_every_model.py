@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import all_scores, on_reference, random_embedding
+from helpers import all_scores, needs_triton, on_reference, on_triton, random_embedding
 from torch.testing import assert_close
 
 from rootward.errors import SettingsError
@@ -136,14 +136,23 @@ def scores_and_gradients(embedding, size, groups, width, seed=0):
     generator = torch.Generator().manual_seed(seed)
 
     def draw(high, *shape):
-        return torch.randint(high, shape, generator=generator)
+        return torch.randint(high, shape, generator=generator).to(embedding.device)
 
-    entities, dtype = embedding.entities, embedding.tables["entity"].dtype
+    entities = embedding.entities
     lookups = embedding.lookups(draw(entities, size), draw(2 * embedding.relations, size))
     answers, candidates, block = draw(entities, size), draw(entities, 9), draw(9, groups, width)
     scores, pullback = embedding.scorer.differentiate(lookups, answers, candidates, block)
-    slopes, weights = (torch.randn(s, generator=generator).to(dtype) for s in (scores.shape, size))
-    return [scores.clone(), *pullback(slopes, weights)[: len(embedding.tables)]]
+    slopes, weights = (torch.randn(s, generator=generator).to(scores) for s in (scores.shape, size))
+    found = scores.clone(), *pullback(slopes, weights)[: len(embedding.tables)]
+    return [tensor.cpu() for tensor in found]
+
+
+def assert_matches_autograd(embedding, exact, *sizes):
+    ours = scores_and_gradients(embedding, *sizes)
+    for got, expected in zip(ours, scores_and_gradients(exact, *sizes), strict=True):
+        assert_close(
+            got.double(), expected, rtol=1e-3, atol=2e-4 * float(expected.abs().max()) + 1e-6
+        )
 
 
 @every_model
@@ -155,12 +164,24 @@ def test_kernels_match_autograd_on_ragged_sizes_with_repeated_ids(
     name, settings, dim, size, groups, width
 ):
     embedding = random_embedding(name, dim, regularisation=0.1, **settings)
-    ours = scores_and_gradients(embedding, size, groups, width)
-    exact = scores_and_gradients(on_reference(embedding), size, groups, width)
-    for got, expected in zip(ours, exact, strict=True):
-        assert_close(
-            got.double(), expected, rtol=1e-3, atol=2e-4 * float(expected.abs().max()) + 1e-6
-        )
+    assert_matches_autograd(embedding, on_reference(embedding), size, groups, width)
+
+
+@needs_triton
+@every_model
+def test_triton_matches_autograd_on_ragged_sizes_with_repeated_ids(name, settings):
+    embedding = random_embedding(name, 34, regularisation=0.1, **settings)
+    assert_matches_autograd(on_triton(embedding), on_reference(embedding), 6, 2, 9)
+
+
+@needs_triton
+@pytest.mark.parametrize("name", ["hake", "murp", "rotate"])
+@pytest.mark.parametrize(
+    ("dim", "size", "groups", "width"), [(2, 3, 3, 1), (66, 17, 1, 3), (6, 16, 1, 65)]
+)
+def test_triton_matches_autograd_at_the_edges_of_its_tiles(name, dim, size, groups, width):
+    embedding = random_embedding(name, dim)
+    assert_matches_autograd(on_triton(embedding), on_reference(embedding), size, groups, width)
 
 
 @every_model

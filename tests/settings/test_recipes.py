@@ -39,5 +39,7 @@ def test_the_paper_recipe_is_the_authors():
         assert (hake.dim, hake.negatives, hake.margin, hake.group_size) == (*expected, 1)
         assert hake.epochs * 2 * shape.facts / hake.batch_size == pytest.approx(steps, rel=0.01)
     assert filled(Shape(135, 46, 5216, "umls"), "roth", recipe="paper").loss == "logistic"
+    assert filled(FB15K237, "roth", recipe="paper").optimiser == "adagrad"
+    assert filled(Shape(123_143, 37, 1_079_040, "yago3-10"), "hake", recipe="paper").margin == 24
     with pytest.raises(SettingsError, match="not on record"):
-        filled(FB15K237, "roth", recipe="paper")
+        filled(FB15K237, "refh", recipe="paper")

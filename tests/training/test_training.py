@@ -14,11 +14,12 @@ from torch.testing import assert_close
 import rootward
 from rootward.errors import SettingsError, TrainingError
 from rootward.graph.facts import both_directions
+from rootward.kernels.interface import Lookup
 from rootward.models import MODELS
 from rootward.settings import Settings
 from rootward.training import fitting
 from rootward.training.optimiser import rate_factor
-from rootward.training.sampling import Sampler
+from rootward.training.sampling import Sampler, seeded
 from rootward.training.step import Stepper
 
 FACTS = random_facts(22, 3, 150)
@@ -159,6 +160,22 @@ def test_the_answering_model_has_seen_the_hold_out_and_the_judged_one_has_not(sa
         evaluate(trained.embedding, trained.graph, trained.graph.test)["mrr"]
         > trained.record["test"]["mrr"] + 0.15
     )
+
+
+def test_adagrad_is_pytorchs():
+    settings = {"optimiser": "adagrad", "learning_rate": 0.05, "schedule": "constant"}
+    embedding = random_embedding("transe", **settings)
+    theirs = [table.clone().requires_grad_() for table in embedding.tables.values()]
+    ours, optimiser = Stepper(embedding).optimiser, torch.optim.Adagrad(theirs, 0.05, eps=1e-8)
+    for step in range(1, 5):
+        rows = [Lookup(table, torch.tensor([step % 3, 2])) for table in embedding.tables.values()]
+        gradients = [torch.randn(2, 6, generator=seeded(step)) for _ in rows]
+        for table, touched, gradient in zip(theirs, rows, gradients, strict=True):
+            table.grad = torch.zeros_like(table).index_add(0, touched.ids, gradient)
+        optimiser.step()
+        ours.schedule(step, 0.5)
+        ours.update(rows, gradients)
+    assert_close(list(embedding.tables.values()), theirs)
 
 
 def test_schedules():

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from rootward.api import inputs
 from rootward.completion.predicting import best_answers, fact_table
-from rootward.errors import InputError
+from rootward.errors import InputError, SettingsError
 from rootward.evaluation.metrics import Metrics
 from rootward.graph.facts import Triples, as_facts, directed_as
 from rootward.graph.graph import Graph
 from rootward.graph.readers import ReadOptions, Source, add_names, read_edges
+from rootward.kernels import choose_device
 from rootward.progress import Reporter
 from rootward.settings import Settings
 from rootward.storage import folder
@@ -28,9 +30,15 @@ if TYPE_CHECKING:
     from rootward.completion.suggesting import Suggester
 
 
-def load(path: str | PathLike[str]) -> "TrainedModel":
-    """Open a model folder."""
-    return TrainedModel(folder.load(Path(path).expanduser()))
+def load(path: str | PathLike[str], device: str = "auto") -> "TrainedModel":
+    """Open a model folder. `auto` takes a CUDA card where there is one with room for it."""
+    chosen, trained = choose_device(device), folder.load(Path(path).expanduser())
+    try:
+        return TrainedModel(trained.to(chosen))
+    except torch.OutOfMemoryError:
+        if device == "auto":
+            return TrainedModel(trained)
+        raise SettingsError("This model does not fit on the card. Use --device cpu.") from None
 
 
 class TrainedModel:

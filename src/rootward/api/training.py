@@ -1,30 +1,40 @@
-"""`rootward.train`"""
+"""`rootward.train` and `rootward.train_sharded`"""
 
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from rootward.api.model import TrainedModel, load
-from rootward.errors import SettingsError, StorageError
+from rootward.errors import InputError, SettingsError, StorageError
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source, read_graph
+from rootward.kernels import choose_device
 from rootward.kernels.cpu.jit import compiled_before
 from rootward.models import model_class
-from rootward.progress import Reporter
+from rootward.parallel.sharded import Sharded
+from rootward.parallel.team import ALONE, Team, joined
+from rootward.progress import Reporter, count
 from rootward.settings import Settings
 from rootward.storage import checkpoints, folder
 from rootward.storage.trained import Trained
-from rootward.training.fitting import Job
+from rootward.training.job import Job
+
+# A function is called only once the settings and the folder have been found good.
+GraphLike: TypeAlias = "Graph | Source | Callable[[], Graph] | None"
+Earlier: TypeAlias = "TrainedModel | str | PathLike[str] | None"
 
 
 def train(
-    graph: "Graph | Source | None" = None,
+    graph: GraphLike = None,
     settings: Settings | None = None,
     *,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     resume: bool = False,
-    start_from: "TrainedModel | str | PathLike[str] | None" = None,
+    start_from: Earlier = None,
     progress: bool = True,
     **values: Any,
 ) -> TrainedModel:
@@ -34,67 +44,138 @@ def train(
     recipe fills in the rest. With `out`, the run keeps checkpoints there and saves the model there.
     With `start_from`, it goes on from that model's weights, on a graph that has grown.
     """
-    given, reporter = (settings or Settings()).changed(**values), Reporter(quiet=not progress)
-    model_class(given.model)(given).parameters()  # these mistakes need not wait for the graph
-    earlier = load(start_from) if isinstance(start_from, str | PathLike) else start_from
-    if out is None:
-        if resume:
-            raise SettingsError("resume needs out: the folder of the run to go on with.")
-        return TrainedModel(_plan(graph, given, earlier, reporter).run(reporter))
-
-    path = Path(out).expanduser()
-    with folder.claimed(path):
-        unfinished = (path / checkpoints.NAME).exists()
-        if not (overwrite or resume):
-            folder.refuse_to_replace(path)
-            if unfinished:
-                raise StorageError(
-                    f"{path} holds an unfinished run. Go on with --resume, or start afresh with "
-                    "--overwrite."
-                )
-        job = _plan(graph, given, earlier, reporter)
-        if resume and not (unfinished or overwrite) and folder.has_model(path):
-            return TrainedModel(_finished_already(job, path))
-        file = checkpoints.CheckpointFile(
-            path, job.identity(), job.model.settings.checkpoint_seconds
-        )
-        trained = job.run(reporter, file, resume and unfinished)
-        folder.save(trained, path)
-        file.path.unlink(missing_ok=True)
-    return TrainedModel(trained)
+    request = _Request(graph, _checked(settings, values), start_from, Reporter(quiet=not progress))
+    if out is not None:
+        trained = request.run_into(Path(out).expanduser(), overwrite, resume)
+        assert trained
+        return TrainedModel(trained)
+    if resume:
+        raise SettingsError("resume needs out: the folder of the run to go on with.")
+    return TrainedModel(request.plan().run(request.reporter))
 
 
-def as_graph(graph: "Graph | Source | None", reporter: Reporter) -> Graph:
+def train_sharded(
+    graph: GraphLike = None,
+    settings: Settings | None = None,
+    *,
+    out: str | PathLike[str],
+    overwrite: bool = False,
+    resume: bool = False,
+    start_from: Earlier = None,
+    progress: bool = True,
+    **values: Any,
+) -> TrainedModel | None:
+    """`train`, for each process that torchrun started. The first gets the model; the rest, None."""
+    given = _checked(settings, values)
+    with joined(choose_device(given.device)) as team:
+        reporter = Reporter(quiet=not (progress and team.leads))
+        request = _Request(graph, given, start_from, reporter, team)
+        trained = request.run_into(Path(out).expanduser(), overwrite, resume)
+    return TrainedModel(trained) if trained else None
+
+
+def as_graph(graph: GraphLike, reporter: Reporter) -> Graph:
+    graph = graph() if callable(graph) else graph
     graph = graph if isinstance(graph, Graph) else read_graph(graph)
     for reading in graph.readings:
         reporter.say(f"Read {reading}.")
     return graph
 
 
-def _plan(
-    graph: "Graph | Source | None",
-    given: Settings,
-    earlier: TrainedModel | None,
-    reporter: Reporter,
-) -> Job:
-    job = Job.plan(as_graph(graph, reporter), given, earlier._trained if earlier else None)
-    settings = job.model.settings
-    reporter.say(f"{job.graph.describe()}.")
-    for note in job.notes:
-        reporter.say(note)
-    reporter.say(
-        f"Model {settings.model}, dim {settings.dim}, recipe {settings.recipe}: "
-        f"{settings.epochs} epochs on {settings.threads} threads."
-    )
-    if not compiled_before():
-        reporter.say("The kernels are compiled as they are first used, which takes some seconds.")
-    return job
+def _checked(settings: Settings | None, values: dict[str, Any]) -> Settings:
+    """These mistakes need not wait for the graph."""
+    given = (settings or Settings()).changed(**values)
+    model_class(given.model)(given).parameters()
+    choose_device(given.device)
+    return given
+
+
+@dataclass
+class _Request:
+    graph: GraphLike
+    given: Settings
+    start_from: Earlier
+    reporter: Reporter
+    team: Team = ALONE
+
+    def plan(self) -> Job:
+        with self.team.together():
+            earlier = self.start_from
+            earlier = load(earlier, "cpu") if isinstance(earlier, str | PathLike) else earlier
+            graph = as_graph(self.graph, self.reporter)
+            job = Job.plan(graph, self.given, earlier._trained if earlier else None, self.team)
+        # Machines may differ in their cores, and in nothing else.
+        leaders, *others = self.team.gather(job.identity | {"threads": None})
+        for rank, identity in enumerate(others, 1):
+            if changed := checkpoints.differences(leaders, identity):
+                raise InputError(f"Process {rank} was not given the run of process 0: {changed}.")
+        self._announce(job)
+        return job
+
+    def _announce(self, job: Job) -> None:
+        settings, say = job.model.settings, self.reporter.say
+        say(f"{job.graph.describe()}.")
+        for note in job.notes:
+            say(note)
+        on_cpu = settings.device == "cpu"
+        where = count(settings.threads or 1, "thread") if on_cpu else "a CUDA card"
+        where += f" in each of {self.team.size} processes" if self.team.size > 1 else ""
+        say(
+            f"Model {settings.model}, dim {settings.dim}, recipe {settings.recipe}: "
+            f"{count(settings.epochs, 'epoch')} on {where}."
+        )
+        if on_cpu and not compiled_before():
+            say("The kernels are compiled as they are first used, which takes some seconds.")
+
+    def run_into(self, path: Path, overwrite: bool, resume: bool) -> Trained | None:
+        """The leader gets the model."""
+        team = self.team
+        with ExitStack() as held:
+            with team.together():
+                if team.leads:
+                    held.enter_context(folder.claimed(path))
+                    _refuse_used(path, overwrite or resume)
+                else:
+                    folder.prepare(path)
+            found = (path / checkpoints.NAME).exists(), folder.has_model(path)
+            unfinished, has_model = team.gather(found)[0]
+            job = self.plan()
+            if resume and has_model and not (unfinished or overwrite):
+                with team.together():
+                    return _finished_already(job, path) if team.leads else None
+            seconds = job.model.settings.checkpoint_seconds
+            file = checkpoints.CheckpointFile(path, job.identity, seconds, team)
+            trained = _gathered(job.run(self.reporter, file, resume and unfinished))
+            with team.together():
+                if team.leads:
+                    folder.save(trained, path)
+                    file.remove()
+            file.remove()  # the others' files must outlast the leader's
+        return trained if team.leads else None
+
+
+def _refuse_used(path: Path, allowed: bool) -> None:
+    if allowed:
+        return
+    folder.refuse_to_replace(path)
+    if (path / checkpoints.NAME).exists():
+        raise StorageError(
+            f"{path} holds an unfinished run. Go on with --resume, or start afresh with "
+            "--overwrite."
+        )
+
+
+def _gathered(trained: Trained) -> Trained:
+    if not isinstance(trained.embedding, Sharded):
+        return trained
+    hold_out = trained.hold_out.whole() if isinstance(trained.hold_out, Sharded) else None
+    return replace(trained, embedding=trained.embedding.whole(), hold_out=hold_out)
 
 
 def _finished_already(job: Job, path: Path) -> Trained:
     trained = folder.load(path)
-    then = trained.settings.model_dump() | {"graph": trained.record["identity"]}
-    if changed := checkpoints.differences(then, job.identity()):
+    then = job.identity | trained.settings.model_dump() | {"graph": trained.record["identity"]}
+    if changed := checkpoints.differences(then, job.identity):
         raise StorageError(
             f"{path} holds the model of another run: {changed}. To replace it, add --overwrite."
         )

@@ -7,18 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from rootward.api.model import TrainedModel
-from rootward.api.training import as_graph
+from rootward.api.training import GraphLike, as_graph
 from rootward.errors import SettingsError
-from rootward.graph.graph import Graph
-from rootward.graph.readers import Source
 from rootward.progress import Reporter
 from rootward.settings import Settings
 from rootward.storage import folder
-from rootward.training.fitting import Job
+from rootward.training.job import Job
 
 
 def tune(
-    graph: "Graph | Source | None",
+    graph: GraphLike,
     out: str | PathLike[str],
     time_limit: float,
     *,

@@ -26,14 +26,12 @@ def evaluate(
     columns: shared.Columns = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
+    device: shared.Device = "auto",
     as_json: shared.Json = False,
 ) -> None:
     """Rank held-out facts afresh, and give the filtered metrics."""
-    model, reading = (
-        rootward.load(folder),
-        given(columns=columns, separator=separator, encoding=encoding),
-    )
-    metrics = model.evaluate(split, triples=triples, **reading)
+    reading = given(columns=columns, separator=separator, encoding=encoding)
+    metrics = rootward.load(folder, device).evaluate(split, triples=triples, **reading)
     relations = metrics["by_relation"] if by_relation else metrics.pop("by_relation") and {}
     if as_json:
         return print_json(metrics)
@@ -71,12 +69,13 @@ def predict(
     encoding: shared.Encoding = None,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
+    device: shared.Device = "auto",
     as_json: shared.Json = False,
 ) -> None:
     """Give the most plausible new facts for a query. Ids and names both work."""
     reading = given(columns=columns, separator=separator, encoding=encoding) if queries else {}
     deliver = deliverer(out, overwrite, as_json)
-    table = rootward.load(folder).predict(
+    table = rootward.load(folder, device).predict(
         head,
         relation,
         tail,
@@ -98,8 +97,9 @@ def score(
     encoding: shared.Encoding = None,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
+    device: shared.Device = "auto",
     as_json: shared.Json = False,
 ) -> None:
     """Score each fact in a file, as an answer to (head, relation, ?)."""
     reading = given(columns=columns, separator=separator, encoding=encoding)
-    deliverer(out, overwrite, as_json)(rootward.load(folder).score_table(file, **reading))
+    deliverer(out, overwrite, as_json)(rootward.load(folder, device).score_table(file, **reading))

@@ -27,13 +27,14 @@ def suggest(
     ] = False,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
+    device: shared.Device = "auto",
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
 ) -> None:
     """Give the facts most likely to be missing, with a confidence and a supporting path."""
     deliver, limits = deliverer(out, overwrite, as_json), shared.limits(candidates, prefix, under)
     deliver(
-        rootward.load(folder).suggest(
+        rootward.load(folder, device).suggest(
             relation,
             top,
             entity=entity,
@@ -53,12 +54,14 @@ def audit(
     folds: Annotated[int, Option(metavar="N", help="Each one trains a model.")] = 5,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
+    device: shared.Device = "auto",
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
 ) -> None:
     """Give the known facts most likely to be wrong, as judged by models that never saw them."""
     deliver = deliverer(out, overwrite, as_json)
-    deliver(rootward.load(folder).audit(top, relation=relation, folds=folds, progress=not quiet))
+    model = rootward.load(folder, device)
+    deliver(model.audit(top, relation=relation, folds=folds, progress=not quiet))
 
 
 @app.command()
@@ -71,4 +74,4 @@ def similar(
     as_json: shared.Json = False,
 ) -> None:
     """Give the nearest entities in the model's own geometry."""
-    deliverer(out, overwrite, as_json)(rootward.load(folder).similar(entity, top))
+    deliverer(out, overwrite, as_json)(rootward.load(folder, "cpu").similar(entity, top))

@@ -29,6 +29,9 @@ Top = Annotated[int, Option(metavar="K", min=1, help="How many rows to give.")]
 Seed = Annotated[
     int | None, Option(metavar="N", help="Fixes the split and the weights. [default: 0]")
 ]
+Device = Annotated[
+    str, Option(metavar="auto|cpu|cuda", help="auto is a CUDA card, where there is one.")
+]
 Threads = Annotated[int | None, Option(metavar="N", help="[default: one for each core]")]
 Set = Annotated[
     list[str] | None,

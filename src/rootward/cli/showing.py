@@ -65,7 +65,7 @@ def levels(
     from rootward.progress import Reporter
 
     deliver = deliverer(out, overwrite, as_json)
-    deliver(table := rootward.load(folder).levels(relation))
+    deliver(table := rootward.load(folder, "cpu").levels(relation))
     if table.attrs:
         Reporter().say(
             "Rank correlation with depth along {relation}: {correlation:.3f}".format_map(
@@ -99,8 +99,8 @@ def plot(
     """Draw a picture of what a model has learned."""
     from rootward.report.style import save_figure
 
-    other = rootward.load(beside) if beside else None
-    figure = rootward.load(folder).plot(
+    other = rootward.load(beside, "cpu") if beside else None
+    figure = rootward.load(folder, "cpu").plot(
         kind, relation=relation, head=head, tail=tail, root=root, beside=other
     )
     save_figure(figure, out, overwrite)
@@ -113,7 +113,7 @@ def report(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Write one HTML page with the metrics, the pictures and a disk to explore."""
-    rootward.load(folder).report(out, overwrite=overwrite)
+    rootward.load(folder, "cpu").report(out, overwrite=overwrite)
 
 
 @app.command()
@@ -126,4 +126,4 @@ def export(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Write the entities' vectors for other programs."""
-    rootward.load(folder).export(format_, out, overwrite=overwrite)
+    rootward.load(folder, "cpu").export(format_, out, overwrite=overwrite)

@@ -1,5 +1,7 @@
 """The commands that make a model."""
 
+import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +46,7 @@ def train(
     recipe: Annotated[str | None, Option(metavar="fast|best|paper", help="[default: fast]")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="[default: by the recipe]")] = None,
     seed: shared.Seed = None,
-    device: Annotated[str | None, Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
+    device: shared.Device = "auto",
     threads: shared.Threads = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Shorten the schedule to fit this time.")
@@ -72,9 +74,9 @@ def train(
     values = given(model=model, dim=dim, recipe=recipe, epochs=epochs, seed=seed, device=device)
     values |= given(threads=threads, time_limit=time_limit, target_relation=target_relation)
     settings = rootward.Settings(**values | assignments(set_))
-    facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
-    trained = rootward.train(
-        facts,
+    is_sharded = int(os.environ.get("WORLD_SIZE", 1)) > 1  # as torchrun sets it
+    trained = (rootward.train_sharded if is_sharded else rootward.train)(
+        partial(shared.read, graph, names, columns, header, separator, encoding, sheet),
         settings,
         out=out,
         overwrite=overwrite,
@@ -82,7 +84,8 @@ def train(
         start_from=start_from,
         progress=not quiet,
     )
-    print_outcome(trained, out, as_json)
+    if trained:
+        print_outcome(trained, out, as_json)
 
 
 @app.command()
@@ -96,6 +99,7 @@ def tune(
     dim: Annotated[int | None, Option(metavar="N", help="Keep this dimension.")] = None,
     trials: Annotated[int | None, Option(metavar="N", help="Also stop after this many.")] = None,
     seed: shared.Seed = None,
+    device: shared.Device = "auto",
     threads: shared.Threads = None,
     set_: shared.Set = None,
     overwrite: shared.Overwrite = False,
@@ -109,8 +113,9 @@ def tune(
     as_json: shared.Json = False,
 ) -> None:
     """Search models and settings on validation facts, and save the best. Run it again to go on."""
-    facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
-    fixed = given(model=model, dim=dim, seed=seed, threads=threads) | assignments(set_)
+    facts = partial(shared.read, graph, names, columns, header, separator, encoding, sheet)
+    fixed = given(model=model, dim=dim, seed=seed, device=device, threads=threads)
+    fixed |= assignments(set_)
     tuned = rootward.tune(
         facts, out, time_limit, trials=trials, overwrite=overwrite, progress=not quiet, **fixed
     )
@@ -131,18 +136,22 @@ def extend(
     header: shared.Header = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
+    device: shared.Device = "auto",
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
 ) -> None:
     """Add entities and facts to a model, and keep its old vectors as they are."""
     reading = given(columns=columns, header=header, separator=separator, encoding=encoding)
-    extended = rootward.load(folder).extend(file, names=names, progress=not quiet, **reading)
+    model = rootward.load(folder, device)
+    extended = model.extend(file, names=names, progress=not quiet, **reading)
     extended.save(out, overwrite=overwrite)
     summary = {key: extended.record[key] for key in ("seconds", "notes")}
     return print_json(summary) if as_json else print_text(f"{summary['notes'][-1]} Saved in {out}.")
 
 
 def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) -> None:
+    from rootward.progress import count
+
     record = trained.record
     if as_json:
         return print_json(
@@ -172,5 +181,5 @@ def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) ->
     else:
         print_text(" ".join(record["notes"]))
     return print_text(
-        f"\nSaved in {out} after {record['epochs']} epochs and {record['seconds']:.1f} s."
+        f"\nSaved in {out} after {count(record['epochs'], 'epoch')} and {record['seconds']:.1f} s."
     )

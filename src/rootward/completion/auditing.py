@@ -25,7 +25,9 @@ def audit(
         bundles(facts, sizes[1], None)
     ]
     model = type(trained.embedding.model)(
-        settings.changed(epochs=trained.record["fresh_epochs"], device="auto")
+        settings.changed(
+            epochs=trained.record["fresh_epochs"], device=trained.embedding.device.type
+        )
     )
     wanted = np.ones(len(facts), bool) if relation is None else facts[:, 1] == relation
     scores, instead = np.full(len(facts), np.inf, np.float32), np.zeros(len(facts), np.int64)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from rootward.graph.facts import FactIndex, Integers, Triples
-from rootward.graph.graph import Graph
+from rootward.graph.graph import Graph, no_triples
 from rootward.kernels.interface import Known
 from rootward.models.embedding import QUERY_TILE, Embedding
 from rootward.progress import Advance
@@ -37,20 +37,10 @@ def best_answers(
     advance: Advance | None = None,
 ) -> Answers:
     """For rows of (anchor, directed relation). `candidates` are entities in rising order."""
+    skip = skip or FactIndex(no_triples(), embedding.entities, embedding.relations)
+    known = embedding.known(*skip.among(queries, candidates))  # a kernel knows them by column
     candidates = np.arange(embedding.entities) if candidates is None else candidates
-    answers: NDArray[np.integer] = np.empty(0, np.int32)
-    start, stop = np.zeros((2, len(queries)), np.int64)
-    if skip is not None:
-        answers, (start, stop) = skip.answers, skip.spans(queries[:, 0], queries[:, 1])
-    if len(candidates) < embedding.entities:  # the kernel knows answers by their column
-        chosen = np.isin(answers, candidates)
-        answers, before = (
-            np.searchsorted(candidates, answers[chosen]),
-            np.cumsum(np.append(0, chosen)),
-        )
-        start, stop = before[start], before[stop]
     device, ids = embedding.device, embedding.ids(candidates)
-    known = Known(embedding.ids(answers).int(), embedding.ids(start), embedding.ids(stop))
     best = torch.full((len(queries), min(top, len(candidates))), -torch.inf, device=device)
     places = torch.zeros(best.shape, dtype=torch.int64, device=device)
     for row in range(0, len(queries), QUERY_TILE):

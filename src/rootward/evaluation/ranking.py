@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from rootward.graph.facts import FactIndex, Triples
 from rootward.kernels.interface import Known
 from rootward.models.embedding import QUERY_TILE, Embedding
+from rootward.parallel.sharded import Sharded
 
 
 def rank(embedding: Embedding, directed: Triples, known: FactIndex) -> NDArray[np.float64]:
@@ -14,6 +16,17 @@ def rank(embedding: Embedding, directed: Triples, known: FactIndex) -> NDArray[n
 
     `known` must hold the ranked facts themselves. A tie takes the mean of its best and worst rank.
     """
+    if not isinstance(embedding, Sharded):
+        others = embedding.known(*known.among(directed, None))
+        return (1 + _rivals(embedding, directed, embedding.entities, others)).cpu().numpy()
+    own = embedding.own_entities
+    others = embedding.known(*known.among(directed, own))
+    counts = _rivals(*embedding.for_facts(directed), len(own), others)
+    return (1 + embedding.team.total(counts)).cpu().numpy()
+
+
+def _rivals(embedding: Embedding, directed: Triples, entities: int, known: Known) -> Tensor:
+    """Among the first `entities`."""
     # Facts that ask the same query share its row of scores. By relation is fastest.
     keys = directed[:, 1].astype(np.int64) * embedding.entities + directed[:, 0]
     _, firsts, query_of = np.unique(keys, return_index=True, return_inverse=True)
@@ -21,18 +34,14 @@ def rank(embedding: Embedding, directed: Triples, known: FactIndex) -> NDArray[n
     tops = np.arange(0, len(firsts), QUERY_TILE)
     tiles = np.split(order, np.searchsorted(query_of[order], tops[1:]))
 
-    start, stop = map(embedding.ids, known.spans(directed[:, 0], directed[:, 1]))
-    answers = torch.as_tensor(known.answers, device=embedding.device)
-    candidates = torch.arange(embedding.entities, device=embedding.device)
-    targets, ranks = embedding.score(directed), np.ones(len(directed))
+    candidates, targets = torch.arange(entities, device=embedding.device), embedding.score(directed)
+    counts = targets.new_zeros(len(directed), dtype=torch.float64)
     for top, facts in zip(tops, tiles, strict=False):
-        queries, rows = (
-            directed[firsts[top : top + QUERY_TILE]],
-            embedding.ids(query_of[facts] - top),
-        )
-        places = embedding.ids(facts)
-        to_beat, others = targets[places], Known(answers, start[places], stop[places])
+        queries = directed[firsts[top : top + QUERY_TILE]]
+        rows, places = embedding.ids(query_of[facts] - top), embedding.ids(facts)
+        to_beat, total = targets[places], counts[places]
+        others = Known(known.answers, known.start[places], known.stop[places])
         for first, scores in embedding.score_all(queries, candidates):
-            rivals = embedding.kernels.count_rivals(scores, first, rows, to_beat, others)
-            ranks[facts] += rivals.cpu().numpy()
-    return ranks
+            total += embedding.kernels.count_rivals(scores, first, rows, to_beat, others)
+        counts[places] = total
+    return counts

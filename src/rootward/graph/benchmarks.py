@@ -7,6 +7,7 @@ from typing import NamedTuple
 import platformdirs
 
 from rootward.errors import InputError
+from rootward.graph.graph import Graph, extent
 
 SAMPLE = Path(__file__).parent / "sample" / "geography.tsv"
 
@@ -22,7 +23,8 @@ _CODEX = (
 class Benchmark(NamedTuple):
     address: str
     files: dict[str, str]  # SHA-256, by path
-    fingerprint: str | None  # `Graph.fingerprint`
+    # `Graph.fingerprint`; where that is not on record, the numbers of relations and training facts
+    fingerprint: str | tuple[int, int]
 
 
 BENCHMARKS = {
@@ -39,7 +41,7 @@ BENCHMARKS = {
     "yago3-10": Benchmark(
         _CONVE,
         {"YAGO3-10.tar.gz": "9a3bdd5fd08c064bd4b9ffdbe972f37ba0b8799f4e9f868ff70f5d2f5331fb92"},
-        None,
+        (37, 1_079_040),
     ),
     "codex-s": Benchmark(
         _CODEX,
@@ -68,8 +70,9 @@ BENCHMARKS = {
 }
 
 
-def recognise(fingerprint: str) -> str | None:
-    return next((name for name, b in BENCHMARKS.items() if b.fingerprint == fingerprint), None)
+def recognise(graph: Graph) -> str | None:
+    marks = graph.fingerprint, (extent(graph.train)[1], len(graph.train))
+    return next((name for name, b in BENCHMARKS.items() if b.fingerprint in marks), None)
 
 
 def fetch(name: str) -> Path:

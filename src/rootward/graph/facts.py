@@ -91,6 +91,21 @@ class FactIndex:
         first, last = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
         return self.offsets[first], self.offsets[last]
 
+    def among(
+        self, queries: NDArray[np.integer], candidates: Integers | None
+    ) -> tuple[NDArray[np.int32], Integers, Integers]:
+        """Answers, and each query's (start, stop) in them.
+
+        With `candidates`, in rising order, only those count, and are given by their place there.
+        """
+        start, stop = self.spans(queries[:, 0], queries[:, 1])
+        if candidates is None:
+            return self.answers, start, stop
+        chosen = np.isin(self.answers, candidates)
+        before = np.cumsum(np.append(0, chosen))
+        places = np.searchsorted(candidates, self.answers[chosen]).astype(np.int32)
+        return places, before[start], before[stop]
+
     def places(self, directed: NDArray[np.integer]) -> Integers:
         """Each fact's place in `answers`, or −1."""
         low, stop = self.spans(directed[:, 0], directed[:, 1])

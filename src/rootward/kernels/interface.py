@@ -1,4 +1,4 @@
-"""What training and ranking ask of a device. `reference` and `cpu` each provide all of it.
+"""What training and ranking ask of a device. `reference`, `cpu` and `cuda` each provide it.
 
 Shapes: B queries, R candidates, N candidates for each query.
 
@@ -67,20 +67,25 @@ class Known(NamedTuple):
 
 
 class AdamStep(NamedTuple):
-    """The constants of one step. `rate` and `epsilon` include the bias correction."""
-
-    rates: Tensor  # for each column, times `rate`
-    rate: float
+    rates: Tensor  # for each column, times the rate
+    # (2,): the rate and epsilon, with their bias correction. A replayed step reads them afresh.
+    corrected: Tensor
     beta1: float
     beta2: float
-    epsilon: float
+    gain: float  # square = beta2 · square + gain · gradient². Adagrad has both at 1, and beta1 0.
 
 
 class Kernels(Protocol):
+    TILE_SCORES: int  # how many scores to ask for at a time
+    FIXED_SHAPES: bool  # whether a step launches the same work whatever its ids, and never waits
+
     def scorer(self, formula: Formula) -> Scorer: ...
 
     def distinct(self, ids: Tensor, scratch: Tensor) -> tuple[Tensor, Tensor]:
-        """(u, slots) with u[slots] = ids and no repeat in u. `scratch` has an integer per id."""
+        """(u, slots) with u[slots] = ids. `scratch` has an integer for each id that there is.
+
+        u holds no other ids, and is no longer than `ids` or `scratch`.
+        """
 
     def mask_known(self, scores: Tensor, block: Tensor, known: Known) -> None:
         """Set to −∞ the known answers in a block of entity ids, whose scores are the last N."""

@@ -9,6 +9,8 @@ from torch.utils.checkpoint import checkpoint
 
 from rootward.kernels.interface import AdamStep, Formula, Known, Lookup, Loss, Pullback, Scorer
 
+TILE_SCORES = 1 << 20
+FIXED_SHAPES = False
 # The definitions broadcast to queries × candidates × dim, so they get this many numbers at a time.
 _SLICE_SIZE = 1 << 24
 
@@ -110,8 +112,13 @@ def count_rivals(
 def keep_best(scores: Tensor, first: int, best: Tensor, places: Tensor, known: Known) -> None:
     columns = (first + torch.arange(scores.shape[1], device=scores.device)).expand_as(scores)
     scores = scores.masked_fill(_is_known(columns, known) | scores.isnan(), -torch.inf)
+    merge_best(scores, columns, best, places)
+
+
+def merge_best(scores: Tensor, columns: Tensor, best: Tensor, places: Tensor) -> None:
     merged, order = torch.cat((best, scores), 1).sort(dim=1, descending=True, stable=True)
-    places.copy_(torch.cat((places, columns), 1).gather(1, order[:, : best.shape[1]]))
+    all_places = torch.cat((places, columns.expand_as(scores)), 1)
+    places.copy_(all_places.gather(1, order[:, : best.shape[1]]))
     best.copy_(merged[:, : best.shape[1]])
 
 
@@ -119,6 +126,7 @@ def adam(rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratc
     ids, slots = distinct(rows.ids, scratch)
     gradient = gradient.new_zeros(len(ids), gradient.shape[1]).index_add_(0, slots, gradient)
     mean = moments[ids, 0].lerp(gradient, 1 - step.beta1)
-    square = moments[ids, 1].lerp(gradient.square(), 1 - step.beta2)
+    square = step.beta2 * moments[ids, 1] + step.gain * gradient.square()
     moments[ids] = torch.stack((mean, square), dim=1)
-    rows.table[ids] -= step.rate * step.rates * mean / (square.sqrt() + step.epsilon)
+    rate, epsilon = step.corrected
+    rows.table[ids] -= rate * step.rates * mean / (square.sqrt() + epsilon)

@@ -1,5 +1,6 @@
 """A model with its weights: the one route from ids to scores."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,11 @@ from torch import Generator, Tensor
 
 from rootward.kernels import for_device
 from rootward.kernels.comparisons import Query
-from rootward.kernels.interface import Formula, Kernels, Lookup, Scorer
+from rootward.kernels.interface import Formula, Kernels, Known, Lookup, Scorer
 from rootward.models.base import Kind, Model, Rows
 
 QUERY_TILE = 1024
-# The most numbers in a tile of scores, and in the entity rows that it is worked out from.
-_TILE_SCORES = 1 << 20
-_TILE_ENTITY_NUMBERS = 1 << 21
+_DRAWN_ROWS = 1 << 14  # of starting weights, at a time
 
 
 def columns_of(model: Model) -> dict[Kind, dict[str, slice]]:
@@ -33,8 +32,10 @@ def _width(columns: dict[str, slice]) -> int:
     return max((span.stop for span in columns.values()), default=0)
 
 
-def new_table(shape: tuple[int, ...]) -> Tensor:
+def new_table(shape: tuple[int, ...], device: torch.device | None = None) -> Tensor:
     """Zeros. NumPy asks Linux for huge pages, in which a random row is much cheaper to reach."""
+    if device and device.type != "cpu":
+        return torch.zeros(shape, device=device)
     return torch.from_numpy(np.zeros(shape, np.float32))
 
 
@@ -50,13 +51,26 @@ class Embedding:
 
     @classmethod
     def initial(
-        cls, model: Model, entities: int, relations: int, generator: Generator
+        cls,
+        model: Model,
+        entities: int,
+        relations: int,
+        generator: Generator,
+        own: range | None = None,
     ) -> "Embedding":
-        shapes = table_shapes(model, entities, relations)
+        """With `own`, only those entities' rows, which are as they would be in the whole table."""
+        own = range(entities) if own is None else own
+        shapes = table_shapes(model, len(own), relations)
         embedding = cls(model, {kind: new_table(shape) for kind, shape in shapes.items()})
         for name, parameter in model.parameters().items():
-            weights = embedding.weights[name]
-            weights.copy_(parameter.initialise(torch.empty(weights.shape), generator))
+            weights, is_entity = embedding.weights[name], parameter.per == "entity"
+            rows, kept = (entities, own) if is_entity else (len(weights), range(len(weights)))
+            for top in range(0, rows, _DRAWN_ROWS):
+                drawn = torch.empty(min(_DRAWN_ROWS, rows - top), parameter.width)
+                first = bisect_left(kept, top)
+                skipped = kept.start + first * kept.step - top
+                values = parameter.initialise(drawn, generator)[skipped :: kept.step]
+                weights[first : first + len(values)] = values
         return embedding
 
     @cached_property
@@ -110,6 +124,11 @@ class Embedding:
 
     def ids(self, array: NDArray[np.integer]) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array), dtype=torch.int64, device=self.device)
+
+    def known(
+        self, answers: NDArray[np.int32], start: NDArray[np.integer], stop: NDArray[np.integer]
+    ) -> Known:
+        return Known(torch.as_tensor(answers, device=self.device), self.ids(start), self.ids(stop))
 
     def lookups(self, anchors: Tensor, relations: Tensor) -> list[Lookup]:
         """The rows of each table for these anchors and directed relations, and then `for_heads`."""
@@ -172,7 +191,7 @@ class Embedding:
     ) -> Iterator[tuple[int, Tensor]]:
         """Each (anchor, directed relation) against each candidate, as (first column, tile)s."""
         lookups = self.lookups(*self.ids(queries.T[:2]))
-        step = max(1, min(_TILE_SCORES // len(queries), self._entity_tile))
+        step = max(1, min(self.kernels.TILE_SCORES // len(queries), self._entity_tile))
         for first in range(0, len(candidates), step):
             some = candidates[first : first + step]
             block = torch.arange(len(some), device=self.device)[None]
@@ -180,4 +199,5 @@ class Embedding:
 
     @property
     def _entity_tile(self) -> int:
-        return max(1, _TILE_ENTITY_NUMBERS // self.tables["entity"].shape[1])
+        """The most entities in a tile: their rows take up to twice the room of its scores."""
+        return max(1, 2 * self.kernels.TILE_SCORES // self.tables["entity"].shape[1])

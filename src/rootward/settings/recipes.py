@@ -50,9 +50,11 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
-        papers = _recipes()["paper"]
-        if model not in papers.get(shape.benchmark, papers["any"]):
-            raise _no_paper_recipe(model)
+        if model not in _recipes()["paper"]["any"]:
+            raise SettingsError(
+                f"The authors' settings for {model} are not on record; they are for hake and roth. "
+                "Use --recipe best."
+            )
         values = layers("paper", "any", shape.benchmark) | user
         steps = values.pop("steps", 0)
         values.setdefault("epochs", math.ceil(steps * values["batch_size"] / (2 * shape.facts)))
@@ -62,13 +64,6 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
     graphs = "any", "sparse" if shape.is_sparse else "dense", size, shape.benchmark
     values = layers("fast", *graphs) | (layers("best", *graphs) if given.recipe == "best" else {})
     return Settings(**_derive(values | user, shape))
-
-
-def _no_paper_recipe(model: str) -> SettingsError:
-    return SettingsError(
-        f"The authors' settings for {model} on this graph are not on record; they are for hake, "
-        "and for roth on WN18RR. Use --recipe best."
-    )
 
 
 def _derive(values: dict[str, Any], shape: Shape) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class Settings(BaseModel):
     stand_in_share: Share = 0.0
 
     # The optimiser
+    optimiser: Literal["adam", "adagrad"] = "adam"
     learning_rate: Positive = 0.004
     bias_rate: Positive = 1.0
     map_rate: Positive = 1.0

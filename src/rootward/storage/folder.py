@@ -35,14 +35,20 @@ def has_model(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Make the folder, prove that it can be written, and keep other runs out of it."""
-    lock = FileLock(folder / ".rootward.lock", timeout=0)
+def prepare(folder: Path) -> None:
+    """Make the folder, and prove that it can be written."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryFile(dir=folder) as probe:
             os.write(probe.fileno(), b"probe")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Prepare the folder, and keep other runs out of it."""
+    prepare(folder)
+    lock = FileLock(folder / ".rootward.lock", timeout=0)
+    with writing_to(folder):
         try:
             lock.acquire()
         except Timeout:

@@ -1,7 +1,9 @@
 """Everything that a training run leaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import torch
 
 from rootward.graph.graph import Graph
 from rootward.models.embedding import Embedding
@@ -20,6 +22,10 @@ class Trained:
     @property
     def settings(self) -> Settings:
         return self.embedding.model.settings
+
+    def to(self, device: torch.device) -> "Trained":
+        hold_out = self.hold_out and self.hold_out.to(device)
+        return replace(self, embedding=self.embedding.to(device), hold_out=hold_out)
 
     @property
     def judged(self) -> Embedding:

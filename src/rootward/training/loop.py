@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -12,8 +12,10 @@ from torch import Tensor
 from rootward.errors import TrainingError
 from rootward.models.base import Kind
 from rootward.models.embedding import Embedding
+from rootward.parallel.sharded import Sharded, team_of
 from rootward.progress import Advance
-from rootward.training.sampling import Sampler
+from rootward.training.sampling import Batch, Sampler
+from rootward.training.sharded_step import ShardedStepper
 from rootward.training.step import Stepper
 
 _REPORT_STEPS = 16  # the loss is read this often, because reading it waits for the device
@@ -63,7 +65,12 @@ class Run:
         self.embedding, self.history = embedding, History()
         self._settings, self._sampler = embedding.model.settings, sampler
         self._validate, self._stop_at = validate, stop_at
-        self._stepper = Stepper(embedding, frozen)
+        self._team, self._started = team_of(embedding), 0.0
+        self._stepper = (
+            ShardedStepper(embedding)
+            if isinstance(embedding, Sharded)
+            else Stepper(embedding, frozen)
+        )
         self._steps = self._settings.epochs * sampler.steps_per_epoch
         self._best: dict[Kind, Tensor] = {}
 
@@ -86,49 +93,57 @@ class Run:
         self, advance: Advance, checkpoints: Checkpoints | None, seconds: float | None
     ) -> History:
         """With `seconds`, the schedule is squeezed wherever it would otherwise take longer."""
-        history, per_epoch = self.history, self._sampler.steps_per_epoch
-        started = time.monotonic() - history.seconds
+        history = self.history
+        self._started = time.monotonic() - history.seconds
         while not history.finished:
-            epoch, first_step = divmod(history.step, per_epoch)
-            epoch_started, losses = time.monotonic(), []
-            for batch in self._sampler.epoch(epoch, first_step):
-                middle = history.progress + 0.5 / self._steps
-                losses.append(self._stepper(batch, history.step + 1, min(middle, 1.0)))
-                history.step, now = history.step + 1, time.monotonic()
-                if history.step == 1:  # the first step may have compiled kernels
-                    started, epoch_started = now, now
-                history.seconds = now - started
-                history.progress = max(
-                    history.step / self._steps, history.seconds / seconds if seconds else 0
-                )
-                history.finished = history.progress >= self._stop_at
-                epoch_ends = history.finished or history.step % per_epoch == 0
-                check_is_due = self._check_is_due()
-                if epoch_ends or check_is_due or history.step % _REPORT_STEPS == 0:
-                    history.epoch_loss += self._finite(torch.stack(losses).sum().item())
-                    losses.clear()
-                    if epoch_ends:
-                        done = (history.step - 1) % per_epoch + 1
-                        history.losses.append(history.epoch_loss / done)
-                        history.epoch_seconds.append(
-                            (now - epoch_started) * per_epoch / (done - first_step)
-                        )
-                        history.epoch_loss = 0.0
-                    if check_is_due:
-                        self._check()
-                    advance(min(1.0, history.progress / self._stop_at), self._note())
-                    if checkpoints and not history.finished and checkpoints.due():
-                        checkpoints.save(self.tensors(), vars(history))
-                    epoch_started += time.monotonic() - now
-                if history.finished:
-                    break
+            for _ in self._epoch(seconds):
+                advance(min(1.0, history.progress / self._stop_at), self._note())
+                if checkpoints and not history.finished and checkpoints.due():
+                    checkpoints.save(self.tensors(), vars(history))
         if self._best and history.best is not history.checks[-1]:
             for kind, table in self._best.items():
                 self.embedding.tables[kind].copy_(table)
         self._best.clear()
         for table in self.embedding.tables.values():
-            self._finite(table.sum().item())
+            self._finite(self._team.total(table.sum()).item())
         return history
+
+    def _epoch(self, seconds: float | None) -> Iterator[None]:
+        """The rest of the current epoch. It pauses now and then, with the history up to date."""
+        history, per_epoch = self.history, self._sampler.steps_per_epoch
+        epoch, first_step = divmod(history.step, per_epoch)
+        losses, training_seconds, resumed = [], 0.0, time.monotonic()
+        for done, batch in enumerate(self._sampler.epoch(epoch, first_step), first_step + 1):
+            losses.append(self._step(batch, seconds))
+            epoch_ends, check_is_due = history.finished or done == per_epoch, self._check_is_due()
+            if not (epoch_ends or check_is_due or history.step % _REPORT_STEPS == 0):
+                continue
+            history.epoch_loss += self._finite(torch.stack(losses).sum().item())
+            losses.clear()
+            training_seconds += time.monotonic() - max(resumed, self._started)
+            if epoch_ends:
+                history.losses.append(history.epoch_loss / done)
+                history.epoch_seconds.append(training_seconds * per_epoch / (done - first_step))
+                history.epoch_loss = 0.0
+            if check_is_due:
+                self._check()
+            yield
+            if history.finished:
+                return
+            resumed = time.monotonic()
+
+    def _step(self, batch: Batch, seconds: float | None) -> Tensor:
+        history = self.history
+        middle = min(1.0, history.progress + 0.5 / self._steps)
+        loss = self._stepper(batch, history.step + 1, middle)
+        history.step += 1
+        if history.step == 1:  # the first step may have compiled kernels
+            self._started = time.monotonic()
+        history.seconds = time.monotonic() - self._started
+        by_time = self._team.agree(history.seconds / seconds) if seconds else 0.0
+        history.progress = max(history.step / self._steps, by_time)
+        history.finished = history.progress >= self._stop_at
+        return loss
 
     def _check_is_due(self) -> bool:
         """Checks are spread evenly along the schedule. One alone would have nothing to choose."""

@@ -1,4 +1,4 @@
-"""Lazy Adam: only the rows that a step touches are gathered, differentiated and updated."""
+"""Lazy Adam: only the rows that a step touches are updated. Adagrad is a special case of it."""
 
 from collections.abc import Sequence
 
@@ -23,27 +23,33 @@ class LazyAdam:
     def __init__(self, embedding: Embedding, settings: Settings) -> None:
         self._kernels, self._settings = embedding.kernels, settings
         parameters = embedding.model.parameters()
-        self.moments, self._rates = {}, []
+        self._rate, self._epsilon = corrected = embedding.tables["entity"].new_zeros(2)
+        is_adam = settings.optimiser == "adam"
+        self._decays = (settings.beta1, settings.beta2) if is_adam else (0.0, 1.0)
+        gain = 1 - settings.beta2 if is_adam else 1.0
+        self.moments, self._steps = {}, []
         for kind, columns in embedding.columns.items():
             table = embedding.tables[kind]
-            self.moments[kind] = new_table((len(table), 2, table.shape[1])).to(table.device)
-            self._rates.append(table.new_empty(table.shape[1]))
+            self.moments[kind] = new_table((len(table), 2, table.shape[1]), table.device)
+            rates = table.new_empty(table.shape[1])
             for name, span in columns.items():
-                self._rates[-1][span] = parameters[name].rate
+                rates[span] = parameters[name].rate
+            self._steps.append(AdamStep(rates, corrected, *self._decays, gain))
         most = max(map(len, embedding.tables.values()))
         self.scratch = torch.zeros(most, dtype=torch.int32, device=embedding.device)
 
-    def update(
-        self, lookups: Sequence[Lookup], gradients: Sequence[Tensor], step: int, progress: float
-    ) -> None:
-        """Update some rows of each table. Bias correction goes by the global step, from 1."""
-        settings = self._settings
-        root = (1 - settings.beta2**step) ** 0.5
+    def schedule(self, step: int, progress: float) -> None:
+        """Set the rate of the next update. Bias correction goes by the global step, from 1."""
+        settings, (beta1, beta2) = self._settings, self._decays
+        root = (1 - beta2**step) ** 0.5 if beta2 < 1 else 1.0
         rate = settings.learning_rate * rate_factor(settings, progress)
-        constants = rate * root / (1 - settings.beta1**step), settings.beta1, settings.beta2
-        # A lookup past the last table, `for_heads`, is not learned.
-        for moments, rates, rows, gradient in zip(
-            self.moments.values(), self._rates, lookups, gradients, strict=False
+        # Unlike a copy from the host, `fill_` does not wait for a card.
+        self._rate.fill_(rate * root / (1 - beta1**step))
+        self._epsilon.fill_(settings.epsilon * root)
+
+    def update(self, lookups: Sequence[Lookup], gradients: Sequence[Tensor]) -> None:
+        """Update some rows of each table."""
+        for moments, step, rows, gradient in zip(
+            self.moments.values(), self._steps, lookups, gradients, strict=True
         ):
-            adam_step = AdamStep(rates, *constants, settings.epsilon * root)
-            self._kernels.adam(rows, moments, gradient, adam_step, self.scratch)
+            self._kernels.adam(rows, moments, gradient, step, self.scratch)

@@ -82,8 +82,8 @@ class Sampler:
         self._draws_negatives = settings.negatives != "all" and settings.negatives < entities
         self._width = int(settings.negatives) if self._draws_negatives else entities
         group_size = min(settings.group_size or wanted, wanted) if self._draws_negatives else wanted
-        self._groups = -(-wanted // group_size)
-        self.batch_size = self._groups * group_size
+        self.groups = -(-wanted // group_size)
+        self.batch_size = self.groups * group_size
         self.steps_per_epoch = -(-self.examples // self.batch_size)
 
     def epoch(self, number: int, first_step: int = 0) -> Iterator[Batch]:
@@ -92,7 +92,7 @@ class Sampler:
             self.examples, generator=generator, device=self._device, dtype=torch.int32
         )
         order = order if self._subset is None else self._subset[order]
-        steps = max(1, _DRAW_SIZE // (self.batch_size + self._groups * self._width))
+        steps = max(1, _DRAW_SIZE // (self.batch_size + self.groups * self._width))
         for start in range(first_step - first_step % steps, self.steps_per_epoch, steps):
             chosen = order[start * self.batch_size : (start + steps) * self.batch_size]
             generator = seeded(self._settings.seed, 2, number, start, device=self._device)
@@ -112,7 +112,7 @@ class Sampler:
         weights = real.float() if self._weights is None else real * self._weights[chosen]
         # A short batch is not scaled up: each of its facts counts as it would in a whole one.
         totals = weights.sum(1, keepdim=True) * self.batch_size / real.sum(1, keepdim=True)
-        shape = len(chosen), self._groups, self._width
+        shape = len(chosen), self.groups, self._width
         if self._draws_negatives:
             negatives = torch.randint(
                 self._entities, shape, generator=generator, device=self._device

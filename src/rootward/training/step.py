@@ -1,6 +1,7 @@
 """One training step: score, mask, lose, differentiate, update."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,32 +10,58 @@ from rootward.kernels.interface import Lookup
 from rootward.models.base import Kind
 from rootward.models.embedding import Embedding
 from rootward.training.optimiser import LazyAdam
+from rootward.training.replay import Replayed
 from rootward.training.sampling import Batch
+
+
+class Slopes(NamedTuple):
+    """A batch's loss, and its gradient for the rows of each table that it touches."""
+
+    loss: Tensor
+    rows: Sequence[Lookup]
+    gradients: Sequence[Tensor]
+
+
+def differentiate(embedding: Embedding, batch: Batch, negatives: Tensor, slots: Tensor) -> Slopes:
+    """The batch's negatives are in rows `negatives[slots]` of the entity table."""
+    settings, kernels = embedding.model.settings, embedding.kernels
+    lookups = embedding.lookups(batch.anchors, batch.relations)
+    scores, pullback = embedding.scorer.differentiate(
+        lookups, batch.answers, negatives, slots.view_as(batch.negatives)
+    )
+    scores[:, 1].sub_(batch.handicaps)
+    kernels.mask_known(scores, batch.negatives, batch.known)
+    loss, gradient = kernels.loss(settings.loss, scores, batch.weights, settings.temperature)
+    entities = Lookup(lookups[0].table, torch.cat((batch.anchors, batch.answers, negatives)))
+    learned = len(embedding.tables)  # a lookup past the last table, `for_heads`, is not
+    return Slopes(
+        loss, [entities, *lookups[1:learned]], pullback(gradient, batch.weights)[:learned]
+    )
 
 
 class Stepper:
     def __init__(self, embedding: Embedding, frozen: Mapping[Kind, int] | None = None) -> None:
         """`frozen` counts the first rows of each table that are to stay as they are."""
-        self.embedding, self.settings = embedding, embedding.model.settings
+        self.embedding = embedding
         self._frozen = [frozen[kind] for kind in embedding.columns] if frozen else []
-        self.optimiser = LazyAdam(embedding, self.settings)
+        self.optimiser = LazyAdam(embedding, embedding.model.settings)
+        self._replayed = Replayed() if self.is_replayable() else None
+
+    def is_replayable(self) -> bool:
+        return self.embedding.device.type == "cuda" and self.embedding.kernels.FIXED_SHAPES
 
     def __call__(self, batch: Batch, step: int, progress: float) -> Tensor:
         """Learn from a batch, and return its loss."""
-        embedding, settings, kernels = self.embedding, self.settings, self.embedding.kernels
-        negatives, slots = kernels.distinct(batch.negatives.flatten(), self.optimiser.scratch)
-        lookups = embedding.lookups(batch.anchors, batch.relations)
-        scores, pullback = embedding.scorer.differentiate(
-            lookups, batch.answers, negatives, slots.view_as(batch.negatives)
-        )
-        scores[:, 1].sub_(batch.handicaps)
-        kernels.mask_known(scores, batch.negatives, batch.known)
-        loss, gradient = kernels.loss(settings.loss, scores, batch.weights, settings.temperature)
+        self.optimiser.schedule(step, progress)
+        return self._replayed(self._learn, batch) if self._replayed else self._learn(batch)
 
-        entities = Lookup(lookups[0].table, torch.cat((batch.anchors, batch.answers, negatives)))
-        gradients = pullback(gradient, batch.weights)
-        touched = [entities, *lookups[1:]]
+    def slopes(self, batch: Batch) -> Slopes:
+        ids, kernels = batch.negatives.flatten(), self.embedding.kernels
+        return differentiate(self.embedding, batch, *kernels.distinct(ids, self.optimiser.scratch))
+
+    def _learn(self, batch: Batch) -> Tensor:
+        loss, touched, gradients = self.slopes(batch)
         for count, rows, of_rows in zip(self._frozen, touched, gradients, strict=False):
             of_rows.masked_fill_((rows.ids < count)[:, None], 0)  # Adam never moves such a row
-        self.optimiser.update(touched, gradients, step, progress)
+        self.optimiser.update(touched, gradients)
         return loss

@@ -14,7 +14,8 @@ from rootward.models.embedding import Embedding
 from rootward.progress import Reporter
 from rootward.settings import Settings
 from rootward.storage.checkpoints import differences
-from rootward.training.fitting import Job, choose_model, start_run, validation_size
+from rootward.training.fitting import choose_model, start_run
+from rootward.training.job import Job, validation_size
 from rootward.training.resources import using_threads
 
 JOURNAL = "rootward-search.jsonl"
@@ -56,7 +57,7 @@ class Search:
         seed = (given.seed + len(self.study.trials)) % 2**32
         self.study.sampler = optuna.samplers.TPESampler(seed=seed)
         identity = given.model_dump(exclude={"threads"}) | {
-            "graph": job.identity()["graph"],
+            "graph": job.identity["graph"],
             "models": list(models),
         }
         if not self.study.trials:

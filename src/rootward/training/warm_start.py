@@ -9,6 +9,7 @@ from rootward.graph.facts import Integers, renumber
 from rootward.graph.graph import Graph
 from rootward.graph.vocabulary import Vocabulary
 from rootward.models.embedding import Embedding
+from rootward.parallel.sharded import Sharded
 from rootward.settings import Settings
 from rootward.storage.trained import Trained
 
@@ -65,11 +66,12 @@ def copy_weights(source: Embedding, old: Graph, target: Embedding, new: Graph) -
     relations = _numbers_in(new.relations, old.relations)[: source.relations]
     entities[entities >= target.entities - 1], relations[relations >= target.relations - 1] = -1, -1
     rows = {
-        "entity": entities,
+        "entity": target.places(entities) if isinstance(target, Sharded) else entities,
         "relation": relations,
         "direction": (2 * relations[:, None] + (0, 1)).ravel(),
         "model": np.zeros(1, np.int64),
     }
-    for kind, table in source.to(target.device).tables.items():
+    for kind, table in source.tables.items():
         shared = np.flatnonzero(rows[kind] >= 0)
-        target.tables[kind][target.ids(rows[kind][shared])] = table[target.ids(shared)]
+        values = table[source.ids(shared)].to(target.device)
+        target.tables[kind][target.ids(rows[kind][shared])] = values

@@ -5,4 +5,17 @@ from rootward.kernels.cpu.losses import loss
 from rootward.kernels.cpu.rows import adam, distinct
 from rootward.kernels.cpu.scoring import scorer
 
-__all__ = ["adam", "count_rivals", "distinct", "keep_best", "loss", "mask_known", "scorer"]
+TILE_SCORES = 1 << 20  # they stay in the cache
+FIXED_SHAPES = False
+
+__all__ = [
+    "FIXED_SHAPES",
+    "TILE_SCORES",
+    "adam",
+    "count_rivals",
+    "distinct",
+    "keep_best",
+    "loss",
+    "mask_known",
+    "scorer",
+]

@@ -1,22 +1,22 @@
 """exp, log and sin on lanes, by polynomials, to an error below 1e-6. NaN stays NaN."""
 
 import math
+from collections.abc import Callable
 
-from rootward.kernels.cpu.jit import inline
+from numba.extending import overload
+
 from rootward.kernels.cpu.lanes import (
-    Lanes,
     exponent_as_low_bits,
-    fma,
-    if_less,
     low_bit_as_sign,
     low_bits_as_exponent,
-    times_sign,
     vectors_of,
 )
+from rootward.kernels.recorded import primitives
+from rootward.kernels.recorded.primitives import Lanes, at_least, fma, if_less, inline, times_sign
 
 # These formulas are long chains, so it takes several registers to keep the processor busy.
 WIDE = 32
-spread, repeat, load = vectors_of(WIDE)
+_in_every_lane, repeat, load = vectors_of(WIDE)
 
 _LN2 = math.log(2)
 _LN2_HIGH = 0.693359375  # short enough that k times it is exact
@@ -27,14 +27,17 @@ _ROUND = 1.5 * 2**23 + 127  # adding it leaves round(x) + 127 in the lowest bits
 _EXP_FLOOR = -30.0
 
 
-@inline
-def at_least(x: Lanes, floor: Lanes) -> Lanes:
-    return if_less(x, floor, floor, x)
+def _compiled_as(primitive: Callable[..., Lanes]) -> Callable[[Callable[..., Lanes]], None]:
+    def register(function: Callable[..., Lanes]) -> None:
+        options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        overload(primitive, jit_options=options, strict=False)(lambda *_: function)
+
+    return register
 
 
-@inline
-def at_most(x: Lanes, ceiling: Lanes) -> Lanes:
-    return if_less(ceiling, x, ceiling, x)
+@_compiled_as(primitives.spread)
+def _spread(number: float) -> Lanes:
+    return _in_every_lane(number)
 
 
 @inline
@@ -54,16 +57,15 @@ def exp(x: Lanes) -> Lanes:
     return if_less(x, _EXP_FLOOR, 0.0, fma(power, rest, power))
 
 
-@inline
-def expm1(x: Lanes) -> Lanes:
-    """For |x| ≤ 80."""
+@_compiled_as(primitives.expm1)
+def _expm1(x: Lanes) -> Lanes:
     power, rest = _split_exp(x)
     return fma(power, rest, power - 1.0)
 
 
-@inline
-def log1p(x: Lanes) -> Lanes:
-    """For x ≥ 0: k·ln 2 + 2·artanh(s), where s = (1 + x − 2ᵏ) / (1 + x + 2ᵏ) and |s| < 0.18."""
+@_compiled_as(primitives.log1p)
+def _log1p(x: Lanes) -> Lanes:
+    """k·ln 2 + 2·artanh(s), where s = (1 + x − 2ᵏ) / (1 + x + 2ᵏ) and |s| < 0.18."""
     exponent = exponent_as_low_bits(fma(x, _ROOT2, _ROOT2))
     power = low_bits_as_exponent(exponent)
     s = (x + (1.0 - power)) / (x + (1.0 + power))

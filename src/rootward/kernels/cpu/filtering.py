@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from rootward.kernels.cpu.elementary import WIDE, load
-from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, view
-from rootward.kernels.cpu.lanes import highest, if_less
+from rootward.kernels.cpu.jit import Array, prange, share, threaded_kernel, tiles, view
+from rootward.kernels.cpu.lanes import highest
 from rootward.kernels.interface import Known
+from rootward.kernels.recorded.primitives import if_less, inline
 
 _ROW_TILE = 256
 

@@ -10,9 +10,10 @@ import numba
 import numpy as np
 import platformdirs
 import torch
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
+
+from rootward.kernels.recorded.primitives import inline
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -23,7 +24,8 @@ prange: Callable[[int], range] = numba.prange
 def _cache_folder() -> str:
     # Numba checks only the file that defines a kernel, not the files of what it inlines.
     package = Path(__file__).parents[2]
-    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("geometry/*.py")])
+    folders = "kernels/cpu", "kernels/recorded", "geometry"
+    sources = sorted(path for folder in folders for path in (package / folder).glob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rootward")
     return str(Path(root) / "kernels" / digest[:16])
@@ -81,12 +83,6 @@ def match_threads() -> None:
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     if torch.get_num_threads() != threads:  # starting Numba's pool resets OpenMP's count
         torch.set_num_threads(threads)
-
-
-def inline(function: _Function) -> _Function:
-    """A part of a kernel. It stays a plain function, so a kernel that closes over it is cached."""
-    register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    return function
 
 
 def view(tensor: Tensor) -> Array:

@@ -17,8 +17,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# In annotations: a vector, or a number that will be spread over one.
-Lanes = Any
+from rootward.kernels.recorded import primitives
+from rootward.kernels.recorded.primitives import Lanes
 
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 WIDTH = 16 if "+avx512f" in _FEATURES else 8
@@ -60,9 +60,8 @@ def _llvm(name: str) -> Callable[..., Any]:
     return lambda b, x, *rest: _call(b, f"llvm.{name}.v{x.type.count}f32", x.type, x, *rest)
 
 
-def _lanewise(function: Any, emit: Callable[..., Any]) -> None:
+def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
     """Teach Numba a function of vectors and numbers. `emit` sees vectors only."""
-    arity = {abs: 1, operator.neg: 1}.get(function) or getattr(function, "arity", 2)
 
     def result(*arguments: Any) -> Any:
         return next((kind for kind in arguments if isinstance(kind, _LanesType)), None)
@@ -95,8 +94,7 @@ def _operation(arity: int, emit: Callable[..., Any]) -> Callable[..., Lanes]:
     def function(*arguments: Lanes) -> Lanes:
         raise TypeError("lanes exist only in compiled code")
 
-    function.arity = arity  # type: ignore[attr-defined]
-    _lanewise(function, emit)
+    _lanewise(function, arity, emit)
     return function
 
 
@@ -123,19 +121,15 @@ for _instruction, _operators in {
     "fdiv": (operator.truediv,),
 }.items():
     for _operator in _operators:
-        _lanewise(_operator, _arithmetic(_instruction))
-_lanewise(operator.neg, lambda b, x: b.fneg(x))
-_lanewise(abs, _llvm("fabs"))
+        _lanewise(_operator, 2, _arithmetic(_instruction))
+_lanewise(operator.neg, 1, lambda b, x: b.fneg(x))
+_lanewise(abs, 1, _llvm("fabs"))
+_lanewise(primitives.sqrt, 1, _llvm("sqrt"))
+_lanewise(primitives.rounded_product, 2, lambda b, x, y: b.fmul(x, y))
+_lanewise(primitives.fma, 3, _llvm("fmuladd"))
+_lanewise(primitives.if_less, 4, lambda b, p, q, x, y: b.select(b.fcmp_ordered("<", p, q), x, y))
+_lanewise(primitives.times_sign, 2, _on_bits(lambda b, n, x, y: b.xor(x, b.and_(y, n(-(1 << 31))))))
 
-sqrt = _operation(1, _llvm("sqrt"))
-# rounded_product(a, b) = a·b, never fused with what follows
-rounded_product = _operation(2, lambda b, x, y: b.fmul(x, y))
-# fma(a, b, c) = a·b + c, rounded alike wherever it stands
-fma = _operation(3, _llvm("fmuladd"))
-# if_less(a, b, x, y) = x if a < b else y
-if_less = _operation(4, lambda b, p, q, x, y: b.select(b.fcmp_ordered("<", p, q), x, y))
-# times_sign(x, y) = x, negated where y's sign bit is set
-times_sign = _operation(2, _on_bits(lambda b, n, x, y: b.xor(x, b.and_(y, n(-(1 << 31))))))
 # low_bits_as_exponent(x) = 2^(k − 127), where k is the lowest eight bits of x
 low_bits_as_exponent = _operation(1, _on_bits(lambda b, n, x: b.shl(x, n(23))))
 # low_bit_as_sign(x) = −0 where x's lowest bit is set, and otherwise +0

@@ -14,13 +14,12 @@ from functools import cache
 
 import numpy as np
 
-from rootward.kernels.cpu.elementary import WIDE, load, repeat, spread
-from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, workspace
-from rootward.kernels.cpu.lanes import Lanes, store, totals
-from rootward.kernels.cpu.links import Four, Link, Two, lift
-
-QUERY_NUMBERS = 6
-
+from rootward.kernels.cpu.elementary import WIDE, load, repeat
+from rootward.kernels.cpu.jit import Array, prange, share, threaded_kernel, tiles, workspace
+from rootward.kernels.cpu.lanes import store, totals
+from rootward.kernels.recorded.links import Four, Link, Two, lift
+from rootward.kernels.recorded.plans import QUERY_NUMBERS
+from rootward.kernels.recorded.primitives import Lanes, inline, spread
 
 # A thread's rows. `lift` fills four, and the last two add up gradients.
 _BIAS, _NORM, _INVERSE, _LIFTED, _D_BIAS, _D_NORM, _ROWS = 0, 1, 2, 3, 7, 8, 9

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rootward.kernels.cpu.elementary import WIDE, at_least, exp, load, log1p, spread
-from rootward.kernels.cpu.jit import Array, inline, prange, threaded_kernel, view
-from rootward.kernels.cpu.lanes import Lanes, highest, if_less, store, totals
+from rootward.kernels.cpu.elementary import WIDE, exp, load
+from rootward.kernels.cpu.jit import Array, prange, threaded_kernel, view
+from rootward.kernels.cpu.lanes import highest, store, totals
 from rootward.kernels.interface import Loss
+from rootward.kernels.recorded.primitives import Lanes, at_least, if_less, inline, log1p, spread
 
 _LOWEST = float(np.finfo(np.float32).min)
 

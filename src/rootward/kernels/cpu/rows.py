@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from rootward.kernels.cpu.jit import Array, kernel, prange, threaded_kernel, view
-from rootward.kernels.cpu.lanes import WIDTH, if_less, prefetch, sqrt, store, vectors_of
+from rootward.kernels.cpu.lanes import WIDTH, prefetch, store, vectors_of
 from rootward.kernels.interface import AdamStep, Lookup
+from rootward.kernels.recorded.primitives import if_less, sqrt
 
 # Moments below this become 0 before they decay into subnormals, which are slow.
 _NEGLIGIBLE = 1e-30
@@ -40,7 +41,8 @@ def adam(rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratc
     firsts = firsts[: _distinct(ids, scratch.numpy(), unique, following)]
     _chain(following, firsts)
     arrays = rows.table.numpy(), moments.numpy(), view(gradient), view(step.rates)
-    _adam(*arrays, unique, firsts, following, *step[1:])
+    rate, epsilon = step.corrected.tolist()
+    _adam(*arrays, unique, firsts, following, rate, epsilon, step.beta1, step.beta2, step.gain)
 
 
 @kernel
@@ -63,9 +65,10 @@ def _adam(
     firsts: Array,
     following: Array,
     rate: float,
+    epsilon: float,
     beta1: float,
     beta2: float,
-    epsilon: float,
+    gain: float,
 ) -> None:
     for slot in prange(len(firsts)):
         row, width, own = unique[slot], table.shape[1], firsts[slot] * table.shape[1]
@@ -83,7 +86,7 @@ def _adam(
             at, first, count = row * width + k, row * 2 * width + k, width - k
             slope = _load(gradient, own + k, count, 0.0)
             mean = beta1 * _load(moments, first, count, 0.0) + (1 - beta1) * slope
-            square = beta2 * _load(moments, first + width, count, 0.0) + (1 - beta2) * slope * slope
+            square = beta2 * _load(moments, first + width, count, 0.0) + gain * slope * slope
             store(moments, first, count, if_less(abs(mean), _NEGLIGIBLE, 0.0, mean))
             store(moments, first + width, count, if_less(square, _NEGLIGIBLE, 0.0, square))
             change = rate * _load(rates, k, count, 0.0) * mean / (sqrt(square) + epsilon)

@@ -11,9 +11,10 @@ The planes start at columns `q_at` and `t_at`. Each has `dim` numbers, a multipl
 from collections.abc import Callable
 from functools import cache
 
-from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, workspace
+from rootward.kernels.cpu.jit import Array, prange, share, threaded_kernel, tiles, workspace
 from rootward.kernels.cpu.lanes import WIDTH, store, totals, vectors_of
-from rootward.kernels.cpu.terms import Pair, Term, scaled
+from rootward.kernels.recorded.primitives import inline
+from rootward.kernels.recorded.terms import Pair, Term, scaled
 
 _QUERY_TILE = 256
 _CANDIDATE_TILE_FLOATS = 1 << 16  # 256 kB stay in the second-level cache

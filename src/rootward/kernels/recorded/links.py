@@ -10,9 +10,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rootward.geometry.hyperboloid import MAX_GAP, MAX_RADIUS, MIN_GAP, ROOT_FLOOR
-from rootward.kernels.cpu.elementary import at_least, at_most, expm1, log1p, spread
-from rootward.kernels.cpu.jit import inline
-from rootward.kernels.cpu.lanes import Lanes, if_less, sqrt
+from rootward.kernels.recorded.primitives import (
+    Lanes,
+    at_least,
+    at_most,
+    expm1,
+    if_less,
+    inline,
+    log1p,
+    spread,
+    sqrt,
+)
 
 Two = tuple[Lanes, Lanes]
 Four = tuple[Lanes, Lanes, Lanes, Lanes]

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from rootward.kernels.cpu.tape.machine import Op
+Op = IntEnum(
+    "Op",
+    "CONSTANT LOAD STORE EXPAND DOT ZIP EVENS ODDS"
+    " ADD SUBTRACT MULTIPLY DIVIDE MAXIMUM ABS SIGN SQRT EXP EXPM1 LOG1P SIN COS"
+    " IF_LESS TIMES_SIGN",  # these two stand in terms and links alone
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,22 +27,22 @@ class Symbol:
     detail: Any  # a constant's value, or a load's (source, column)
 
     def __add__(self, other: "Value") -> "Symbol":
-        return _lanewise(Op.ADD, self, other)
+        return lanewise(Op.ADD, self, other)
 
     def __sub__(self, other: "Value") -> "Symbol":
-        return _lanewise(Op.SUBTRACT, self, other)
+        return lanewise(Op.SUBTRACT, self, other)
 
     def __rsub__(self, other: float) -> "Symbol":
-        return _lanewise(Op.SUBTRACT, other, self)
+        return lanewise(Op.SUBTRACT, other, self)
 
     def __mul__(self, other: "Value") -> "Symbol":
-        return _lanewise(Op.MULTIPLY, self, other)
+        return lanewise(Op.MULTIPLY, self, other)
 
     def __truediv__(self, other: "Value") -> "Symbol":
-        return _lanewise(Op.DIVIDE, self, other)
+        return lanewise(Op.DIVIDE, self, other)
 
     def __rtruediv__(self, other: float) -> "Symbol":
-        return _lanewise(Op.DIVIDE, other, self)
+        return lanewise(Op.DIVIDE, other, self)
 
     def __neg__(self) -> "Symbol":
         return self * -1
@@ -69,31 +75,33 @@ class Symbol:
         return self * self
 
     def sqrt(self) -> "Symbol":
-        return _lanewise(Op.SQRT, self)
+        return lanewise(Op.SQRT, self)
 
     def abs(self) -> "Symbol":
-        return self * _lanewise(Op.SIGN, self)
+        return lanewise(Op.ABS, self)
+
+    __abs__ = abs
 
     def clamp_min(self, floor: "Value") -> "Symbol":
-        return _lanewise(Op.MAXIMUM, self, floor)
+        return lanewise(Op.MAXIMUM, self, floor)
 
     def clamp_max(self, ceiling: "Value") -> "Symbol":
         return -(-self).clamp_min(-ceiling)
 
     def exp(self) -> "Symbol":
-        return _lanewise(Op.EXP, self)
+        return lanewise(Op.EXP, self)
 
     def expm1(self) -> "Symbol":
-        return _lanewise(Op.EXPM1, self)
+        return lanewise(Op.EXPM1, self)
 
     def log1p(self) -> "Symbol":
-        return _lanewise(Op.LOG1P, self)
+        return lanewise(Op.LOG1P, self)
 
     def sin(self) -> "Symbol":
-        return _lanewise(Op.SIN, self)
+        return lanewise(Op.SIN, self)
 
     def cos(self) -> "Symbol":
-        return _lanewise(Op.COS, self)
+        return lanewise(Op.COS, self)
 
     def sinh(self) -> "Symbol":
         return 0.5 * (self.expm1() - (-self).expm1())
@@ -124,6 +132,15 @@ class Symbol:
 Value = Symbol | float
 
 
+class Store(NamedTuple):
+    """A value, and the columns of a target matrix that it is to fill."""
+
+    value: Symbol
+    target: int
+    column: int
+    width: int
+
+
 @cache  # one object for equal expressions, so each is worked out once
 def _symbol(op: Op, width: int, inputs: tuple[Symbol, ...] = (), detail: Any = None) -> Symbol:
     return Symbol(op, width, inputs, detail)
@@ -145,7 +162,7 @@ def _widen(x: Symbol, width: int) -> Symbol:
     return _symbol(Op.EXPAND, width, (x,))
 
 
-def _lanewise(op: Op, *values: Value) -> Symbol:
+def lanewise(op: Op, *values: Value) -> Symbol:
     inputs = [constant(value) for value in values]
     if op in (Op.ADD, Op.MULTIPLY):
         neutral = constant(float(op is Op.MULTIPLY))
@@ -175,7 +192,7 @@ def in_order(outputs: Iterable[Symbol]) -> list[Symbol]:
 
 
 def _below(a: Symbol, b: Symbol) -> Symbol:
-    return _lanewise(Op.SIGN, b - a).clamp_min(0)
+    return lanewise(Op.SIGN, b - a).clamp_min(0)
 
 
 # For y = op(a, b) and y's gradient g: the gradients of a and b.
@@ -185,6 +202,7 @@ _CHAIN_RULE: dict[Op, Callable[..., tuple[Symbol, ...]]] = {
     Op.MULTIPLY: lambda g, y, a, b: (g * b, g * a),
     Op.DIVIDE: lambda g, y, a, b: (g / b, -(g / b) * y),
     Op.MAXIMUM: lambda g, y, a, b: (g - g * _below(a, b), g * _below(a, b)),
+    Op.ABS: lambda g, y, a: (g * lanewise(Op.SIGN, a),),
     Op.SQRT: lambda g, y, a: (g / (y + y),),
     Op.EXP: lambda g, y, a: (g * y,),
     Op.EXPM1: lambda g, y, a: (g * (y + 1),),

@@ -2,27 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from rootward.kernels.cpu import machine
 from rootward.kernels.cpu.elementary import WIDE
 from rootward.kernels.cpu.jit import Array, tiles
-from rootward.kernels.cpu.tape import machine
-from rootward.kernels.cpu.tape.machine import SLACK, Op
-from rootward.kernels.cpu.tape.symbols import Symbol, in_order
+from rootward.kernels.cpu.machine import SLACK
+from rootward.kernels.recorded.symbols import Op, Store, in_order
 
 # The machine is compiled once, for this many matrices.
 _SOURCES, _TARGETS = 8, 5
 _REGISTER_FLOATS = 1024  # so that the registers in use stay in the first-level cache
-
-
-class Store(NamedTuple):
-    value: Symbol
-    target: int
-    column: int
-    width: int
 
 
 class Program:
@@ -58,10 +50,12 @@ class Program:
                     free[done.width].append(places[done])
         self._code = np.array(code, np.int64)
 
-    def __call__(self, sources: Sequence[tuple[Array, Array]], targets: Sequence[Array]) -> None:
-        """Fill the targets from (matrix, row ids) sources."""
+    def __call__(
+        self, sources: Sequence[tuple[Array, Array | None]], targets: Sequence[Array]
+    ) -> None:
         threads = min(torch.get_num_threads(), tiles(len(targets[0]), self._tile))
-        matrices, ids = zip(*sources, *[sources[0]] * (_SOURCES - len(sources)), strict=True)
+        listed = [(rows, np.arange(len(rows)) if ids is None else ids) for rows, ids in sources]
+        matrices, ids = zip(*listed, *[listed[0]] * (_SOURCES - len(listed)), strict=True)
         padded = (*targets, *[targets[0]] * (_TARGETS - len(targets)))
         machine.run(
             self._code, self._constants, self._size, self._tile, matrices, ids, padded, threads

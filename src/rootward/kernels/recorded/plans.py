@@ -5,18 +5,18 @@ from typing import Any, NamedTuple, assert_never
 from rootward.geometry.givens import unzip
 from rootward.geometry.hyperboloid import inner, length
 from rootward.kernels import comparisons as kinds
-from rootward.kernels.cpu import links, terms
-from rootward.kernels.cpu.lanes import WIDTH
-from rootward.kernels.cpu.linking import QUERY_NUMBERS
-from rootward.kernels.cpu.tape.program import Store
-from rootward.kernels.cpu.tape.symbols import Symbol, Value, constant, load
+from rootward.kernels.recorded import links, terms
+from rootward.kernels.recorded.symbols import Store, Symbol, Value, constant, load
+
+# A plan's numbers for each query: its weight, its bias, and the link's four.
+QUERY_NUMBERS = 6
 
 
 class Layout:
     """The columns of a matrix with a row per query or candidate. Its gradient has the same ones."""
 
-    def __init__(self) -> None:
-        self.width = 0
+    def __init__(self, lanes: int) -> None:
+        self.width, self._lanes = 0, lanes
         self.stores: list[Store] = []
         # (value, column, factor): the value's gradient is that column's, times the factor.
         self._differentiated: list[tuple[Symbol, int, Value]] = []
@@ -43,7 +43,7 @@ class Layout:
         start = self.width
         for number in numbers:
             self._add(number, 1, differentiated=isinstance(number, Symbol))
-        self.width += -self.width % WIDTH  # never read
+        self.width += -self.width % self._lanes  # never read
         return start
 
     def seeds(self, source: int) -> list[tuple[Symbol, Symbol]]:
@@ -57,7 +57,7 @@ class Layout:
         self.width += width
 
     def _pad(self) -> None:
-        if padding := -self.width % WIDTH:
+        if padding := -self.width % self._lanes:
             self._add(0.0, padding, differentiated=False)
 
 
@@ -77,9 +77,11 @@ class Plan(NamedTuple):
     candidate_numbers: int
 
 
-def lay_out(query: kinds.Query, candidates: kinds.Candidates) -> tuple[list[Plan], Layout, Layout]:
+def lay_out(
+    query: kinds.Query, candidates: kinds.Candidates, lanes: int
+) -> tuple[list[Plan], Layout, Layout]:
     """A plan for each term of a query made of symbols, and both sides' layouts."""
-    plans, of_queries, of_candidates = [], _QueryLayout(), Layout()
+    plans, of_queries, of_candidates = [], _QueryLayout(lanes), Layout(lanes)
     query_bias, candidate_bias = query.bias, candidates.bias
     for (weight, comparison), vector in zip(query.terms, candidates.vectors, strict=True):
         term, link, points, scale, numbers = _break_down(comparison)

@@ -11,8 +11,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rootward.geometry.hyperboloid import ROOT_FLOOR
-from rootward.kernels.cpu.jit import inline
-from rootward.kernels.cpu.lanes import Lanes, fma, if_less, rounded_product, sqrt, times_sign
+from rootward.kernels.recorded.primitives import (
+    Lanes,
+    fma,
+    if_less,
+    inline,
+    rounded_product,
+    sqrt,
+    times_sign,
+)
 
 Pair = tuple[Lanes, Lanes]
 

@@ -1,4 +1,6 @@
-"""The kernel that runs a program.
+"""The kernel that runs a program, on a few rows at a time: in the cache, and on all threads.
+
+A new model needs no compiling of its own.
 
 A register holds `width` numbers for each row of a tile, row after row, and has slack after them:
 loops run on to a whole vector, and what they write there is never used. An instruction is
@@ -9,50 +11,33 @@ where `out`, `a` and `b` are offsets in the thread's memory. A step is 1, or 0 f
 and STORE name a matrix and a column in place of b and its step.
 """
 
-from enum import IntEnum
-
-from rootward.kernels.cpu.elementary import (
-    WIDE,
-    at_least,
-    at_most,
-    exp,
-    expm1,
-    load,
-    log1p,
-    repeat,
-    sine,
-)
-from rootward.kernels.cpu.jit import (
-    Array,
-    inline,
-    kernel,
-    prange,
-    share,
-    threaded_kernel,
-    workspace,
-)
+from rootward.kernels.cpu.elementary import WIDE, exp, load, repeat, sine
+from rootward.kernels.cpu.jit import Array, kernel, prange, share, threaded_kernel, workspace
 from rootward.kernels.cpu.lanes import (
     WIDTH,
-    Lanes,
     evens,
-    fma,
-    if_less,
     odds,
     prefetch,
-    sqrt,
     store,
-    times_sign,
     totals,
     vectors_of,
     zip_high,
     zip_low,
 )
-
-Op = IntEnum(
-    "Op",
-    "CONSTANT LOAD STORE EXPAND DOT ZIP EVENS ODDS"
-    " ADD SUBTRACT MULTIPLY DIVIDE MAXIMUM SIGN SQRT EXP EXPM1 LOG1P SIN COS",
+from rootward.kernels.recorded.primitives import (
+    Lanes,
+    at_least,
+    at_most,
+    expm1,
+    fma,
+    if_less,
+    inline,
+    log1p,
+    sqrt,
+    times_sign,
 )
+from rootward.kernels.recorded.symbols import Op
+
 SLACK = 2 * WIDE
 
 _spread, _, _load = vectors_of(WIDTH)
@@ -67,6 +52,8 @@ def _lanewise(op: int, x: Lanes, y: Lanes) -> Lanes:
         return x / y
     if op == Op.MAXIMUM:
         return at_least(x, y)
+    if op == Op.ABS:
+        return abs(x)
     if op == Op.SIGN:
         return if_less(0.0, abs(x), times_sign(1.0, x), 0.0)
     if op == Op.SQRT:

@@ -1,0 +1,141 @@
+"""A `Scorer` from a record: programs for the row-wise parts, and pairwise kernels between them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Pullback
+from rootward.kernels.recorded.plans import lay_out
+from rootward.kernels.recorded.symbols import Store, Symbol, constant, gradients, load
+
+Matrix = Any  # what the device's kernels take: a NumPy array or a tensor
+# Fills row i of each target from row ids[i] of each (matrix, ids) source; from row i, without ids.
+Program = Callable[[Sequence[tuple[Matrix, Matrix | None]], Sequence[Matrix]], None]
+# Gives a matrix of a shape. Where it has a name, the next call with that name may reuse its memory.
+Memory = Callable[[str | None, tuple[int, ...]], Matrix]
+
+
+class RecordedScorer(ABC):
+    lanes: ClassVar[int]  # a plane is padded to a multiple of this
+
+    def __init__(self, formula: Formula) -> None:
+        # Sources: the query's lookups, then the answers, and then what `_backward` names.
+        self._formula, self._widths = formula, (*formula.widths, formula.widths[0])
+        self._rows: list[Any] = [load(source, w) for source, w in enumerate(self._widths)]
+        query = formula.query(self._rows[:-1])
+        as_candidates = [formula.candidates(self._rows[source]) for source in (-1, 0)]
+        self._own: list[Any] = [query.define(candidates) for candidates in as_candidates]
+        self.plans, self._queries, self._candidates = lay_out(query, as_candidates[1], self.lanes)
+        self._encode_queries = self.program(self._queries.stores)
+        self._encode_candidates = self.program(self._candidates.stores)
+
+    @abstractmethod
+    def program(self, stores: Sequence[Store]) -> Program: ...
+
+    @abstractmethod
+    def matrix(self, tensor: Tensor) -> Matrix:
+        """The tensor's memory, row after row."""
+
+    @abstractmethod
+    def tensor(self, matrix: Matrix) -> Tensor: ...
+
+    @abstractmethod
+    def memory(self, table: Tensor) -> Memory:
+        """Where a call on this table's rows gets its matrices."""
+
+    @abstractmethod
+    def compare(
+        self, queries: Matrix, candidates: Matrix, block: Matrix, sums: list[Matrix], scores: Matrix
+    ) -> None:
+        """Fill each plan's sums (1 or 2, B, N), and the last N columns of the scores."""
+
+    @abstractmethod
+    def compare_back(
+        self,
+        queries: Matrix,
+        candidates: Matrix,
+        block: Matrix,
+        sums: list[Matrix],
+        d_scores: Matrix,
+    ) -> tuple[Matrix, Matrix]:
+        """The gradients of the queries and of the candidates. The sums are overwritten."""
+
+    @cached_property
+    def _forward(self) -> Program:
+        own = [Store(score, 1, column, 1) for column, score in enumerate(self._own)]
+        return self.program(self._queries.stores + own)
+
+    @cached_property
+    def _backward(self) -> Program:
+        d_queries, d_scores, weights = range(len(self._widths), len(self._widths) + 3)
+        seeds = self._queries.seeds(d_queries)
+        seeds += [(score, load(d_scores, 1, column)) for column, score in enumerate(self._own)]
+        if self._formula.penalty:
+            penalty: Any = self._formula.penalty(self._rows[:-1], self._rows[-1])
+            seeds.append((penalty, load(weights, 1)))
+        return self.program(_gradient_stores(seeds, self._widths))
+
+    @cached_property
+    def _candidates_backward(self) -> Program:
+        return self.program(_gradient_stores(self._candidates.seeds(1), self._widths[:1]))
+
+    def score(self, lookups: Sequence[Lookup], candidates: Tensor, block: Tensor) -> Tensor:
+        new, (size, width) = self.memory(lookups[0].table), (len(lookups[0].ids), block.shape[1])
+        sources = [(self.matrix(table), self.matrix(ids)) for table, ids in lookups]
+        queries, scores = new(None, (size, self._queries.width)), new(None, (size, width))
+        encoded = new(None, (len(candidates), self._candidates.width))
+        sums = [new(None, (plan.link.sums, size, width)) for plan in self.plans]
+        self._encode_queries(sources, [queries])
+        self._encode_candidates([(sources[0][0], self.matrix(candidates))], [encoded])
+        self.compare(queries, encoded, self.matrix(block), sums, scores)
+        return self.tensor(scores)
+
+    def differentiate(
+        self, lookups: Sequence[Lookup], answers: Tensor, candidates: Tensor, block: Tensor
+    ) -> tuple[Tensor, Pullback]:
+        new, (size, width) = self.memory(lookups[0].table), (len(answers), block.shape[1])
+        sources = [(self.matrix(table), self.matrix(ids)) for table, ids in lookups]
+        entities, places = sources[0][0], self.matrix(block)
+        sources.append((entities, self.matrix(answers)))
+        chosen = entities, self.matrix(candidates)
+        queries = new("queries", (size, self._queries.width))
+        scores = new("scores", (size, OWN_COLUMNS + width))
+        encoded = new("candidates", (len(candidates), self._candidates.width))
+        sums = [new(f"sums{i}", (p.link.sums, size, width)) for i, p in enumerate(self.plans)]
+        self._forward(sources, [queries, scores])
+        self._encode_candidates([chosen], [encoded])
+        self.compare(queries, encoded, places, sums, scores)
+
+        def pullback(gradient: Tensor, weights: Tensor) -> Sequence[Tensor]:
+            d_scores = self.matrix(gradient)
+            d_queries, d_encoded = self.compare_back(queries, encoded, places, sums, d_scores)
+            d_entities = new("d_entities", (2 * size + len(encoded), self._widths[0]))
+            d_others = [new(f"d{i}", (size, w)) for i, w in enumerate(self._widths[1:-1])]
+            seeds = d_queries, d_scores, self.matrix(weights).reshape(-1, 1)
+            self._backward(
+                [*sources, *((seed, None) for seed in seeds)],
+                [d_entities[:size], *d_others, d_entities[size : 2 * size]],
+            )
+            self._candidates_backward([chosen, (d_encoded, None)], [d_entities[2 * size :]])
+            return [self.tensor(matrix) for matrix in (d_entities, *d_others)]
+
+        return self.tensor(scores), pullback
+
+
+def _gradient_stores(seeds: list[tuple[Symbol, Symbol]], widths: Sequence[int]) -> list[Store]:
+    """They write the gradient of source s, of the given width, to target s."""
+    found = sorted(gradients(seeds).items(), key=lambda pair: pair[0].detail)
+    stores = []
+    for source, width in enumerate(widths):
+        column = 0
+        for loaded, gradient in found:
+            if loaded.detail[0] == source:
+                start = loaded.detail[1]
+                stores.append(Store(constant(0), source, column, start - column))
+                stores.append(Store(gradient, source, start, loaded.width))
+                column = start + loaded.width
+        stores.append(Store(constant(0), source, column, width - column))
+    return [store for store in stores if store.width]

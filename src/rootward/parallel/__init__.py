@@ -1,0 +1,1 @@
+"""Training on several processes: their collectives, and the entity table in shards."""

@@ -1,0 +1,75 @@
+"""A step on several processes. All draw the same batch, and each differentiates a part of it."""
+
+import torch
+from torch import Tensor
+
+from rootward.kernels.interface import Known, Lookup
+from rootward.models.embedding import Embedding
+from rootward.parallel.loan import Loan
+from rootward.parallel.sharded import Sharded
+from rootward.training.sampling import Batch
+from rootward.training.step import Slopes, Stepper, differentiate
+
+
+class ShardedStepper(Stepper):
+    def __init__(self, embedding: Sharded) -> None:
+        super().__init__(embedding)
+        self._team = embedding.team
+        # The same relations, with the entities that the step at hand has borrowed.
+        self._borrower = Embedding(embedding.model, dict(embedding.tables))
+
+    def is_replayable(self) -> bool:
+        return False  # how many rows travel depends on the ids
+
+    def slopes(self, batch: Batch) -> Slopes:
+        team, shard = self._team, self.embedding.tables["entity"]
+        parts = [_part(batch, rank, team.size) for rank in range(team.size)]
+        wanted = [torch.cat((p.anchors, p.answers, p.negatives.flatten())) for p in parts]
+        loan, own = Loan(team, wanted, self.embedding.entities), parts[team.rank]
+        borrowed = self._borrower.tables["entity"] = loan.borrow(shard)
+
+        size = len(own.anchors)
+        anchors, answers, negatives = loan.slots.tensor_split((size, 2 * size))
+        loss, rows, gradients = differentiate(
+            self._borrower,
+            own._replace(anchors=anchors, answers=answers),
+            *negatives.unique(return_inverse=True),
+        )
+        of_lent = loan.repay(_summed(len(borrowed), rows[0].ids, gradients[0]))
+
+        # Every process makes the same update to the other rows that the whole batch touches.
+        of_batch = self._borrower.lookups(batch.anchors, batch.relations)[1 : len(rows)]
+        touched = [Lookup(table, ids.unique()) for table, ids in of_batch]
+        sums = [
+            _summed(len(everyones.ids), torch.searchsorted(everyones.ids, ours.ids), gradient)
+            for everyones, ours, gradient in zip(touched, rows[1:], gradients[1:], strict=True)
+        ]
+        loss, *sums = self._totals([loss, *sums])
+        return Slopes(loss, [Lookup(shard, loan.lent), *touched], [of_lent, *sums])
+
+    def _totals(self, tensors: list[Tensor]) -> list[Tensor]:
+        """In one message."""
+        flat = self._team.total(torch.cat([tensor.flatten() for tensor in tensors]))
+        parts = flat.split([tensor.numel() for tensor in tensors])
+        return [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
+
+
+def _summed(count: int, places: Tensor, gradient: Tensor) -> Tensor:
+    return gradient.new_zeros(count, gradient.shape[1]).index_add_(0, places, gradient)
+
+
+def _part(batch: Batch, rank: int, size: int) -> Batch:
+    """Whole groups where there are enough, so that fewer negatives travel; else some of each."""
+    groups = len(batch.negatives)
+    axis = int(groups < size)
+
+    def share(column: Tensor) -> Tensor:
+        return column.view(groups, -1).tensor_split(size, axis)[rank]
+
+    queries = batch.anchors, batch.relations, batch.answers, batch.weights, batch.handicaps
+    anchors, relations, answers, weights, handicaps, start, stop = (
+        share(column).flatten() for column in (*queries, *batch.known[1:])
+    )
+    negatives = batch.negatives if axis else share(batch.negatives)
+    known = Known(batch.known.answers, start, stop)
+    return Batch(anchors, relations, answers, negatives, weights, handicaps, known)

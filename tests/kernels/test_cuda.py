@@ -1,0 +1,178 @@
+"""The card's path as a whole. Without a card it runs in Triton's interpreter, and is compiled."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    TRITON_DEVICE,
+    all_scores,
+    needs_card,
+    needs_triton,
+    on_triton,
+    random_embedding,
+    random_facts,
+)
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+import rootward
+from rootward import kernels
+from rootward.completion.predicting import best_answers
+from rootward.errors import SettingsError
+from rootward.evaluation.ranking import rank
+from rootward.graph.facts import FactIndex, both_directions
+from rootward.training.sampling import Sampler
+from rootward.training.step import Stepper
+
+FACTS = random_facts(12, 2, 20)
+
+
+def small(name, **settings):
+    return random_embedding(name, 4, 13, 2, batch_size=16, negatives=5, group_size=8, **settings)
+
+
+def batches(embedding):
+    return list(Sampler(FACTS, 13, 2, embedding.model.settings, torch.device("cpu")).epoch(0))
+
+
+def learn(embedding):
+    """Each step's loss. A sampler's batches share their list of answers, on any device."""
+    step, given = Stepper(embedding), batches(embedding)
+    answers = given[0].known.answers.to(embedding.device)
+    given = tree_map(lambda x: x.to(embedding.device), given)
+    given = [batch._replace(known=batch.known._replace(answers=answers)) for batch in given]
+    return torch.stack([step(batch, n, n / 4) for n, batch in enumerate(given, 1)]).cpu()
+
+
+class Recording(TorchDispatchMode):
+    """Stands in for a CUDA graph: it notes each operation and launch, with its very arguments."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        assert not waits & set(operation.tags), f"{operation} waits for the card"
+        assert "lift_fresh" not in str(operation), "a tensor comes from the host"
+        result = operation(*arguments, **keywords or {})
+        if not operation.is_view:
+            self.calls.append(lambda: result.copy_(operation(*arguments, **keywords or {})))
+        return result
+
+    def replay(self):
+        for call in self.calls:
+            call()
+
+
+@pytest.fixture
+def recorded_graphs(monkeypatch):
+    from triton.runtime.interpreter import GridExecutor
+
+    launch, graphs = GridExecutor.__call__, []
+
+    @contextmanager
+    def capture(graph):
+        def note(*arguments, **keywords):
+            graph.calls.append(lambda: launch(*arguments, **keywords))
+
+        graphs.append(graph)
+        with monkeypatch.context() as patch, graph:
+            patch.setattr(GridExecutor, "__call__", note)
+            yield
+
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
+    monkeypatch.setattr(torch.cuda, "graph", capture)
+    monkeypatch.setattr(Stepper, "is_replayable", lambda step: step.embedding.kernels.FIXED_SHAPES)
+    return graphs
+
+
+@needs_triton
+@pytest.mark.parametrize("name", ["roth", "hake"])
+def test_replayed_steps_follow_the_cpus(name, request):
+    graphs = request.getfixturevalue("recorded_graphs") if TRITON_DEVICE.type == "cpu" else [None]
+    ours = small(name, learning_rate=0.01)
+    twin = on_triton(ours)
+    expected, losses = learn(ours), learn(twin)
+    assert len(graphs) == 1
+    assert len(losses) == 3
+    assert_close(losses, expected, rtol=1e-4, atol=0)
+    assert_close(twin.tables, ours.tables, rtol=0, atol=1e-4, check_device=False)
+
+
+@needs_triton
+@pytest.mark.parametrize("name", ["roth", "hake"])
+def test_ranks_ties_and_predictions_are_the_cpus(name):
+    ours, directed = small(name), both_directions(FACTS)
+    ours.tables["entity"][7:] = ours.tables["entity"][int(FACTS[0, 2])].clone()
+    twin, known, asked = on_triton(ours), FactIndex(directed, 13, 2), directed[::4]
+    ranks = rank(twin, asked, known)
+    assert ranks.tolist() == rank(ours, asked, known).tolist()
+    alone, tile = twin.score(asked).cpu(), all_scores(twin, asked)
+    assert torch.equal(alone, tile[np.arange(len(asked)), asked[:, 2]])
+    assert (tile[0] == alone[0]).sum() > 5  # there were ties
+    found, expected = (best_answers(embedding, asked, 3, known) for embedding in (twin, ours))
+    assert found.entities.tolist() == expected.entities.tolist()
+
+
+@needs_triton
+def test_every_kind_of_kernel_compiles_for_hopper_in_plain_float32():
+    # Between them: every term, link, loss and operation of a query.
+    models = "hake:500", "atth:32", "murp:34", "rotate:6", "mode:2", "transe:8", "rote:8"
+    environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
+    script = Path(__file__).with_name("compile_for_hopper.py")
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    lines = subprocess.check_output([sys.executable, script, *models], env=environment)
+    compiled = list(map(json.loads, lines.splitlines()))
+    pairwise = [kernel for kernel in compiled if kernel["name"].startswith(("_sum", "_link"))]
+    assert sum(kernel["name"] == "_sums" for kernel in pairwise) == 7  # one a term, for all sizes
+    assert {kernel["target"] for kernel in compiled} == {"sm_90a"}
+    assert not any(kernel["rounds"] for kernel in compiled)
+    assert not any(kernel["stack"] for kernel in pairwise)  # no registers are spilled
+    assert max(kernel["shared"] for kernel in compiled) <= 48 * 1024
+
+
+def test_where_triton_cannot_run_the_reference_serves():
+    with pytest.warns(UserWarning, match="Triton cannot run"):
+        assert kernels.for_device(torch.device("meta")) is kernels.reference
+
+
+def test_auto_takes_a_card_and_cuda_needs_one(monkeypatch, sample_folder):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert [kernels.choose_device(n).type for n in ("auto", "cpu")] == ["cuda", "cpu"]
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert kernels.choose_device("auto").type == "cpu"
+    with pytest.raises(SettingsError, match="--device cpu"):
+        rootward.train("never read", device="cuda")
+    with pytest.raises(SettingsError, match="--device cpu"):
+        rootward.load(sample_folder, "cuda")
+
+
+def test_a_model_too_large_for_the_card_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (10**8, 10**9))
+    for name in ("memory_reserved", "memory_allocated"):
+        monkeypatch.setattr(torch.cuda, name, lambda _: 0)
+    with pytest.raises(SettingsError, match=r"about 1\.\d GB, and 0\.1 GB are free on the card"):
+        rootward.train(progress=False)
+
+
+@needs_card
+@pytest.mark.parametrize("name", ["roth", "hake"])
+def test_a_model_of_either_device_ranks_alike_on_the_other(name, tmp_path):
+    mrr = {}
+    for device in ("cpu", "cuda"):
+        rootward.train(model=name, device=device, out=tmp_path / device, progress=False)
+        mrr[device] = [
+            rootward.load(tmp_path / device, d).evaluate()["mrr"] for d in ("cpu", "cuda")
+        ]
+        assert mrr[device][0] == pytest.approx(mrr[device][1], abs=1e-3)
+    assert mrr["cuda"][1] > 0.8 * mrr["cpu"][0]

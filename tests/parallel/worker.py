@@ -1,0 +1,72 @@
+"""What each process does in test_sharding.py. Arguments: the folder to work in."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+from helpers import as_text, random_facts
+
+import rootward
+from rootward.api.training import _Request
+from rootward.errors import RootwardError
+from rootward.parallel.team import joined
+from rootward.progress import SILENT
+from rootward.storage import checkpoints
+from rootward.training.step import Stepper
+
+FACTS = as_text(random_facts(200, 3, 1500))
+COMMON = {"dim": 6, "epochs": 2, "batch_size": 250, "negatives": 16, "threads": 1, "device": "cpu"}
+RUNS = {
+    "roth": COMMON | {"model": "roth", "learning_rate": 0.003},
+    "hake": COMMON | {"model": "hake", "group_size": 50, "learning_rate": 0.003},
+}
+
+
+def main(folder, team):
+    seen = {"rows": 0}
+    step = Stepper.__call__
+
+    def watched(stepper, *arguments):
+        seen["rows"] = max(seen["rows"], len(stepper.embedding.tables["entity"]))
+        return step(stepper, *arguments)
+
+    def train(out, graph=FACTS, resume=False, start_from=None, **settings):
+        request = _Request(graph, rootward.Settings(**settings), start_from, SILENT, team)
+        try:
+            request.run_into(folder / out, False, resume)
+        except RootwardError as error:
+            seen[out] = str(error)
+
+    Stepper.__call__ = watched
+    for name, settings in RUNS.items():
+        train(name, **settings)
+    roth = RUNS["roth"]
+    train("warm", start_from=folder.parent / "alone", **roth)
+    train("unbroken", validations=0, **roth)
+    train("timed", **roth | {"epochs": 10**6, "time_limit": 0.5})
+    train("all", **roth | {"negatives": "all"})
+    train("other graph", FACTS[team.rank :], **roth)
+    train("no graph", FACTS if team.leads else "absent.tsv", **roth)
+
+    # Stop after the leader's checkpoint is in place and before the others' are, in each fit.
+    checkpoints.CheckpointFile.due, replace = lambda _: True, Path.replace
+    for last in (2, 3):
+        left = [last]
+
+        def failing(path, target, left=left):
+            left[0] -= path.parent.suffix == ".draft"
+            if not left[0] and not team.leads:
+                raise OSError(28, "No space left on device")
+            return replace(path, target)
+
+        Path.replace = failing
+        train("resumed", resume=True, validations=0, **roth)
+    Path.replace = replace
+    train("resumed", resume=True, validations=0, **roth)
+    (folder / f"{team.rank}.json").write_text(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    with joined(torch.device("cpu")) as everyone:
+        main(Path(sys.argv[1]), everyone)
