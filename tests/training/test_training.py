@@ -86,6 +86,18 @@ def test_an_epoch_weights_each_fact_once_from_each_side_as_hake_does():
     assert seen == dict.fromkeys(map(tuple, directed), 1)
 
 
+@pytest.mark.parametrize(("group_size", "near"), [(1, 1), (8, 4), (32, 5)])
+def test_near_negatives_lie_two_links_from_an_anchor_of_their_group(group_size, near):
+    size = 1000  # in a ring, two links lead two places on or back, or else home
+    ring = np.array([(i, i % 2, (i + 1) % size) for i in range(size)], np.int32)
+    settings = Settings(negatives=10, group_size=group_size, near_negatives=0.5)
+    batch = next(Sampler(ring, size, 2, settings, CPU).epoch(0))
+    apart = (batch.negatives[:, :, None] - batch.anchors.view(-1, 1, group_size)) % size
+    is_near = ((apart == 2) | (apart == size - 2)).any(2).float()
+    assert 0.4 < is_near[:, :near].mean() < 0.65
+    assert is_near[:, near:].mean() < 0.12
+
+
 def test_one_seed_fixes_everything_and_row_order_does_not_matter():
     facts = as_text(random_facts(60, 3, 900))
     first = weights(train(facts, epochs=3, seed=4))

@@ -51,6 +51,7 @@ class Settings(BaseModel):
     negatives: Count | Literal["all"] = 128
     group_size: Count | None = None
     anchor_handicap: float | None = 2.0
+    near_negatives: Annotated[float, Field(ge=0, le=1)] = 0.0
     triple_weights: bool = False
     regularisation: NotNegative = 0.0
     stand_in_share: Share = 0.0

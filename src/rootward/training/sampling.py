@@ -1,6 +1,8 @@
 """Batches of training facts with their negatives, drawn as arrays."""
 
+import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +87,7 @@ class Sampler:
         self.groups = -(-wanted // group_size)
         self.batch_size = self.groups * group_size
         self.steps_per_epoch = -(-self.examples // self.batch_size)
+        self._near = min(math.ceil(settings.near_negatives * group_size), self._width // 2)
 
     def epoch(self, number: int, first_step: int = 0) -> Iterator[Batch]:
         generator = seeded(self._settings.seed, 1, number, device=self._device)
@@ -117,6 +120,9 @@ class Sampler:
             negatives = torch.randint(
                 self._entities, shape, generator=generator, device=self._device
             )
+            if self._near:
+                anchors = (keys // self._directions).view(*shape[:2], -1)
+                self._bring_near(negatives[..., : self._near], anchors, generator)
         else:
             negatives = torch.arange(self._entities, device=self._device).expand(shape)
         handicap = self._settings.anchor_handicap
@@ -133,6 +139,23 @@ class Sampler:
         spans = zip(self._offsets.take(queries), self._offsets.take(queries + 1), strict=True)
         known = [Known(self._answers, start, stop) for start, stop in spans]
         return list(map(Batch._make, zip(*columns, known, strict=True)))
+
+    def _bring_near(self, negatives: Tensor, anchors: Tensor, generator: Generator) -> None:
+        """Replace each negative with an entity two links from one of its group's anchors."""
+        choices = torch.randint(
+            1 << 30, (3, *negatives.shape), generator=generator, device=self._device
+        )
+        start = here = anchors.gather(2, choices[0] % anchors.shape[2])
+        for choice in choices[1:]:
+            first, stop = self._first_link[here], self._first_link[here + 1]
+            here = self._answers[first + choice % (stop - first)].long()
+        negatives.copy_(torch.where(here == start, negatives, here))
+
+    @cached_property
+    def _first_link(self) -> Tensor:
+        """Entity e's neighbours are `_answers[_first_link[e]:_first_link[e + 1]]`."""
+        first_keys = torch.arange(self._entities + 1, device=self._device) * self._directions
+        return self._offsets[torch.searchsorted(self._keys, first_keys)]
 
 
 def _with_stand_in(train: Triples, entities: int, settings: Settings) -> Triples:
