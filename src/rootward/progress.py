@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -12,6 +13,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 Advance = Callable[[float, str], None]
 
 _LINE_SECONDS = 10
+
+
+def unwatched(done: float, note: str) -> None:
+    """The `Advance` of work whose progress is not shown."""
 
 
 class Reporter:
@@ -23,10 +28,21 @@ class Reporter:
     def say(self, text: str) -> None:
         self._console.print(printable(text), soft_wrap=True)
 
+    @property
+    def _can_redraw(self) -> bool:
+        console = self._console
+        # In a notebook, rich draws through ipywidgets.
+        live = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
+        return bool(live) and not console.quiet
+
+    def waiting(self, name: str) -> AbstractContextManager[object]:
+        """A spinner, for work that cannot tell how far it has come."""
+        return self._console.status(name) if self._can_redraw else nullcontext()
+
     @contextmanager
     def task(self, name: str) -> Iterator[Advance]:
         """A bar with the time left; in a log file, a line now and then."""
-        if not (self._console.is_terminal or self._console.is_jupyter):
+        if not self._can_redraw:
             yield self._lines(name)
             return
         columns = (

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 import torch
 from helpers import write_splits
@@ -107,6 +108,7 @@ def test_help_imports_nothing_heavy():
         check=True,
     )
     assert "predict" in done.stdout
+    assert "...\n" not in done.stdout.partition("Commands")[2]
     assert not any(f" {name}\n" in done.stderr for name in ("torch", "numpy", "pydantic", "pandas"))
 
 
@@ -148,3 +150,30 @@ def test_the_other_commands_leave_their_files(run, sample_folder, tmp_path):
     }.items():
         assert run(*arguments)[0] == 0
         assert (tmp_path / name).stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "train {book} --out {new} --set epochs=1",
+        "tune {book} --out {new} --time-limit 9 --trials 1 --model rote --set epochs=1",
+        "inspect {book}",
+        "extend {model} {book} --out {new}",
+        "score {model} {book}",
+        "evaluate {model} --triples {book}",
+    ],
+)
+def test_the_option_that_a_message_names_is_there(run, sample_folder, tmp_path, arguments):
+    countries = "Peru", "Laos", "Chad", "Mali", "Iran", "Oman", "Cuba", "Fiji"
+    facts = pd.DataFrame(
+        [(head, "borders", tail) for head in countries for tail in countries if head < tail],
+        columns=["head", "relation", "tail"],
+    )
+    with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
+        for sheet in ("old", "new"):
+            facts.to_excel(writer, sheet_name=sheet, index=False)
+    words = arguments.replace(" --set epochs=1", " --set epochs=1").split()
+    words = [word.format(book=book, new=tmp_path / "new", model=sample_folder) for word in words]
+    status, _, err = run(*words)
+    assert (status, "--sheet" in err) == (2, True)
+    assert run(*words, "--sheet", "new", "--header")[0] == 0

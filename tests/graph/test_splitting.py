@@ -50,7 +50,7 @@ def test_a_sparse_graph_gives_all_that_it_can():
         read_graph(tree + [(f"n{i}", "is_a", f"n{i + 99}") for i in range(300, 307)]), 0
     )
     assert len(split.valid) + len(split.test) == 7
-    assert "Only 7" in notes[0]
+    assert "has 7 facts" in notes[0]
 
 
 def test_a_target_relation_takes_the_hold_out_with_its_mirrors():

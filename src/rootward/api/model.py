@@ -78,7 +78,12 @@ class TrainedModel:
             folder.save(self._trained, target)
 
     def evaluate(
-        self, split: str = "test", *, triples: "Source | None" = None, **options: Any
+        self,
+        split: str = "test",
+        *,
+        triples: "Source | None" = None,
+        progress: bool = True,
+        **options: Any,
     ) -> Metrics:
         """Rank a held-out split afresh, or other `triples`, with weights that never saw them.
 
@@ -86,10 +91,10 @@ class TrainedModel:
         """
         from rootward.evaluation.protocol import evaluate, untrained
 
-        graph, judged = self.graph, self._trained.judged
+        graph, judged, reporter = self.graph, self._trained.judged, Reporter(quiet=not progress)
         if triples is not None:
             facts, trained_on = untrained(judged, graph, inputs.facts_from(graph, triples, options))
-            return evaluate(judged, graph, facts) | {"trained_on": trained_on}
+            return evaluate(judged, graph, facts, reporter) | {"trained_on": trained_on}
         if split not in ("valid", "test"):
             raise InputError(f"The split must be test or valid, not {split!r}.")
         if not len(graph.split(split)):
@@ -97,7 +102,7 @@ class TrainedModel:
             raise InputError(
                 f"This model has no {split} split. {notes} Give other facts with --triples."
             )
-        return evaluate(judged, graph, graph.split(split))
+        return evaluate(judged, graph, graph.split(split), reporter)
 
     def score(self, triples: Source, **options: Any) -> NDArray[np.float32]:
         """Each fact's score as an answer to (head, relation, ?). Higher is more plausible."""
@@ -125,6 +130,7 @@ class TrainedModel:
         candidates: Iterable[str] | None = None,
         prefix: str | None = None,
         under: str | None = None,
+        progress: bool = True,
         **options: Any,
     ) -> "pd.DataFrame":
         """The likeliest new tails of a head, or heads of a tail; or so for many `queries`.
@@ -144,13 +150,9 @@ class TrainedModel:
             raise InputError("Give either queries, or a relation with a head or a tail.")
         known = graph.answers_to(asked)
         skip = None if include_known else known
-        answers = best_answers(
-            self._trained.embedding,
-            asked,
-            inputs.positive(top),
-            skip,
-            inputs.limited(graph, candidates, prefix, under),
-        )
+        top, among = inputs.positive(top), inputs.limited(graph, candidates, prefix, under)
+        with Reporter(quiet=queries is None or not progress).task("Answering") as advance:
+            answers = best_answers(self._trained.embedding, asked, top, skip, among, advance)
         directed, scores = answers.as_directed(asked)
         return fact_table(graph, as_facts(directed), score=scores, known=known.contains(directed))
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from rootward.api.model import TrainedModel, load
+from rootward.compiling import compiled_before
 from rootward.errors import InputError, SettingsError, StorageError
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source, read_graph
 from rootward.kernels import choose_device
-from rootward.kernels.cpu.jit import compiled_before
 from rootward.models import model_class
 from rootward.parallel.sharded import Sharded
 from rootward.parallel.team import ALONE, Team, joined
@@ -75,8 +75,9 @@ def train_sharded(
 
 
 def as_graph(graph: GraphLike, reporter: Reporter) -> Graph:
-    graph = graph() if callable(graph) else graph
-    graph = graph if isinstance(graph, Graph) else read_graph(graph)
+    with reporter.waiting("Reading"):
+        graph = graph() if callable(graph) else graph
+        graph = graph if isinstance(graph, Graph) else read_graph(graph)
     for reading in graph.readings:
         reporter.say(f"Read {reading}.")
     return graph
@@ -145,7 +146,12 @@ class _Request:
                     return _finished_already(job, path) if team.leads else None
             seconds = job.model.settings.checkpoint_seconds
             file = checkpoints.CheckpointFile(path, job.identity, seconds, team)
-            trained = _gathered(job.run(self.reporter, file, resume and unfinished))
+            try:
+                trained = _gathered(job.run(self.reporter, file, resume and unfinished))
+            except KeyboardInterrupt:
+                if file.path.exists():
+                    self.reporter.say("Stopped. The same run goes on with --resume.")
+                raise
             with team.together():
                 if team.leads:
                     folder.save(trained, path)

@@ -1,17 +1,19 @@
 """The commands that ask a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import rootward
 from rootward.cli import shared
 from rootward.cli.printing import deliverer, print_json, print_metrics, print_text, with_baselines
-from rootward.cli.shared import app, given
+from rootward.cli.reading import reads_tables
+from rootward.cli.shared import app
 
 
 @app.command()
+@reads_tables
 def evaluate(
     folder: shared.Folder,
     split: Annotated[
@@ -23,15 +25,14 @@ def evaluate(
     by_relation: Annotated[
         bool, Option("--by-relation", help="Add each relation's metrics.")
     ] = False,
-    columns: shared.Columns = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
     device: shared.Device = "auto",
+    quiet: shared.Quiet = False,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
     """Rank held-out facts afresh, and give the filtered metrics."""
-    reading = given(columns=columns, separator=separator, encoding=encoding)
-    metrics = rootward.load(folder, device).evaluate(split, triples=triples, **reading)
+    model = rootward.load(folder, device)
+    metrics = model.evaluate(split, triples=triples, progress=not quiet, **reading)
     relations = metrics["by_relation"] if by_relation else metrics.pop("by_relation") and {}
     if as_json:
         return print_json(metrics)
@@ -42,13 +43,12 @@ def evaluate(
         print_text("")
         print_metrics(relations)
     if metrics.get("trained_on"):
-        print_text(
-            f"{metrics['trained_on']:,} facts are left out, because the model was trained on them."
-        )
+        print_text(f"Facts left out, as the model was trained on them: {metrics['trained_on']:,}.")
     return None
 
 
 @app.command()
+@reads_tables
 def predict(
     folder: shared.Folder,
     head: Annotated[str | None, Option(metavar="X", help="Ask for this head's tails.")] = None,
@@ -64,16 +64,14 @@ def predict(
     candidates: shared.Candidates = None,
     prefix: shared.Prefix = None,
     under: shared.Under = None,
-    columns: shared.Columns = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
     device: shared.Device = "auto",
+    quiet: shared.Quiet = False,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
     """Give the most plausible new facts for a query. Ids and names both work."""
-    reading = given(columns=columns, separator=separator, encoding=encoding) if queries else {}
     deliver = deliverer(out, overwrite, as_json)
     table = rootward.load(folder, device).predict(
         head,
@@ -82,24 +80,23 @@ def predict(
         queries=queries,
         top=top,
         include_known=include_known,
-        **reading,
+        progress=not quiet,
+        **(reading if queries else {}),
         **shared.limits(candidates, prefix, under),
     )
     deliver(table)
 
 
 @app.command()
+@reads_tables
 def score(
     folder: shared.Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="A table of facts.")],
-    columns: shared.Columns = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
     out: shared.TableOut = None,
     overwrite: shared.Overwrite = False,
     device: shared.Device = "auto",
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
     """Score each fact in a file, as an answer to (head, relation, ?)."""
-    reading = given(columns=columns, separator=separator, encoding=encoding)
     deliverer(out, overwrite, as_json)(rootward.load(folder, device).score_table(file, **reading))

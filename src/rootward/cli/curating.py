@@ -31,7 +31,7 @@ def suggest(
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Give the facts most likely to be missing, with a confidence and a supporting path."""
+    """Give the facts most likely to be missing. Each has a confidence and a supporting path."""
     deliver, limits = deliverer(out, overwrite, as_json), shared.limits(candidates, prefix, under)
     deliver(
         rootward.load(folder, device).suggest(
@@ -58,7 +58,7 @@ def audit(
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Give the known facts most likely to be wrong, as judged by models that never saw them."""
+    """Give the known facts most likely to be wrong. Models that never saw them judge them."""
     deliver = deliverer(out, overwrite, as_json)
     model = rootward.load(folder, device)
     deliver(model.audit(top, relation=relation, folds=folds, progress=not quiet))

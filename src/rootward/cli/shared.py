@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-import rootward
 from rootward.errors import InputError, SettingsError
 
 app = typer.Typer(
@@ -38,19 +37,6 @@ Set = Annotated[
     Option("--set", metavar="NAME=VALUE", help="Any other setting, such as learning_rate=0.01."),
 ]
 
-Columns = Annotated[
-    str | None,
-    Option(metavar="H,R,T", help="The head, relation and tail columns, by name or number."),
-]
-Header = Annotated[
-    bool | None,
-    Option("--header/--no-header", help="Whether a table has one, where that is unclear."),
-]
-Separator = Annotated[
-    str | None, Option(metavar="CHAR", help="Between cells, where that is unclear.")
-]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file. [default: utf-8]")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a spreadsheet that has several.")]
 Names = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and names.")]
 TableOut = Annotated[
     Path | None,
@@ -62,11 +48,6 @@ Candidates = Annotated[
 ]
 Prefix = Annotated[str | None, Option(metavar="TEXT", help="Only answers whose id starts so.")]
 Under = Annotated[str | None, Option(metavar="X", help="Only answers in this entity's subtree.")]
-
-
-def read(graph: str | None, names: Path | None, *options: Any) -> "rootward.Graph":
-    keys = "columns", "header", "separator", "encoding", "sheet"
-    return rootward.read_graph(graph, names=names, **given(**dict(zip(keys, options, strict=True))))
 
 
 def limits(candidates: Path | None, prefix: str | None, under: str | None) -> dict[str, Any]:

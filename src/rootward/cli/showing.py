@@ -1,13 +1,14 @@
 """The commands that show a graph or a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import rootward
 from rootward.cli import shared
 from rootward.cli.printing import deliverer, print_columns, print_json, print_text
+from rootward.cli.reading import reads_tables
 from rootward.cli.shared import app
 
 _STRUCTURE = (
@@ -24,23 +25,20 @@ _STRUCTURE = (
 
 
 @app.command()
+@reads_tables
 def inspect(
     graph: shared.GraphSource,
     names: shared.Names = None,
-    columns: shared.Columns = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    sheet: shared.Sheet = None,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
-    """Say what a graph holds and how hierarchical it is, without training."""
-    facts = shared.read(graph, names, columns, header, separator, encoding, sheet)
+    """Say what a graph holds, and how hierarchical it is."""
+    facts = rootward.read_graph(graph, names=names, **reading)
     found = rootward.inspect(facts)
     if as_json:
         return print_json(found)
-    for reading in facts.readings:
-        print_text(f"Read {reading}.")
+    for source in facts.readings:
+        print_text(f"Read {source}.")
     print_text(f"{facts.describe()}.\n")
     rows = sorted(found["by_relation"].values(), key=lambda row: -row["triples"])
     print_columns(
@@ -112,7 +110,7 @@ def report(
     out: Annotated[Path, Option(metavar="FILE", help="An .html file.")],
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Write one HTML page with the metrics, the pictures and a disk to explore."""
+    """Write one HTML page of metrics, pictures and a disk to explore."""
     rootward.load(folder, "cpu").report(out, overwrite=overwrite)
 
 

@@ -16,6 +16,7 @@ from rootward.cli.printing import (
     print_text,
     with_baselines,
 )
+from rootward.cli.reading import reads_tables
 from rootward.cli.shared import app, assignments, given
 from rootward.storage.tables import records
 
@@ -32,6 +33,7 @@ _KEYS = (
 
 
 @app.command()
+@reads_tables
 def train(
     out: shared.Out,
     graph: Annotated[
@@ -62,21 +64,17 @@ def train(
     ] = None,
     overwrite: shared.Overwrite = False,
     names: shared.Names = None,
-    columns: shared.Columns = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    sheet: shared.Sheet = None,
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
-    """Train a model on a graph, measure it on held-out facts, and save it."""
+    """Train a model on a graph, measure it, and save it."""
     values = given(model=model, dim=dim, recipe=recipe, epochs=epochs, seed=seed, device=device)
     values |= given(threads=threads, time_limit=time_limit, target_relation=target_relation)
     settings = rootward.Settings(**values | assignments(set_))
     is_sharded = int(os.environ.get("WORLD_SIZE", 1)) > 1  # as torchrun sets it
     trained = (rootward.train_sharded if is_sharded else rootward.train)(
-        partial(shared.read, graph, names, columns, header, separator, encoding, sheet),
+        partial(rootward.read_graph, graph, names=names, **reading),
         settings,
         out=out,
         overwrite=overwrite,
@@ -89,6 +87,7 @@ def train(
 
 
 @app.command()
+@reads_tables
 def tune(
     graph: shared.GraphSource,
     out: shared.Out,
@@ -104,16 +103,12 @@ def tune(
     set_: shared.Set = None,
     overwrite: shared.Overwrite = False,
     names: shared.Names = None,
-    columns: shared.Columns = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    sheet: shared.Sheet = None,
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
-    """Search models and settings on validation facts, and save the best. Run it again to go on."""
-    facts = partial(shared.read, graph, names, columns, header, separator, encoding, sheet)
+    """Search models and settings, and save the best. Run it again to go on."""
+    facts = partial(rootward.read_graph, graph, names=names, **reading)
     fixed = given(model=model, dim=dim, seed=seed, device=device, threads=threads)
     fixed |= assignments(set_)
     tuned = rootward.tune(
@@ -126,22 +121,19 @@ def tune(
 
 
 @app.command()
+@reads_tables
 def extend(
     folder: shared.Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="The facts to add.")],
     out: shared.Out,
     overwrite: shared.Overwrite = False,
     names: shared.Names = None,
-    columns: shared.Columns = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
     device: shared.Device = "auto",
     quiet: shared.Quiet = False,
     as_json: shared.Json = False,
+    **reading: Any,
 ) -> None:
-    """Add entities and facts to a model, and keep its old vectors as they are."""
-    reading = given(columns=columns, header=header, separator=separator, encoding=encoding)
+    """Add entities and facts to a model. Its old vectors stay as they are."""
     model = rootward.load(folder, device)
     extended = model.extend(file, names=names, progress=not quiet, **reading)
     extended.save(out, overwrite=overwrite)

@@ -7,7 +7,7 @@ from rootward.completion.predicting import best_answers, fact_table
 from rootward.errors import InputError
 from rootward.graph.facts import both_directions, directed_as, distinct_facts
 from rootward.graph.splitting import bundles
-from rootward.progress import Reporter
+from rootward.progress import Reporter, count
 from rootward.storage.trained import Trained
 from rootward.training.fitting import start_run
 
@@ -49,8 +49,7 @@ def audit(
         instead[worst] = best_answers(embedding, queries, 1, known).entities[:, 0]
     if unjudged := (wanted & np.isinf(scores)).sum():
         reporter.say(
-            f"{unjudged:,} facts cannot be judged: without their fold, one of their ids has no "
-            "facts."
+            f"{count(unjudged, 'fact')} cannot be judged, for an id with no facts in other folds."
         )
     worst = np.argsort(scores, kind="stable")[: min(top, np.isfinite(scores).sum())]
     likelier = graph.entities.labels_of(instead[worst])

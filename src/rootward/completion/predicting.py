@@ -10,7 +10,7 @@ from rootward.graph.facts import FactIndex, Integers, Triples
 from rootward.graph.graph import Graph, no_triples
 from rootward.kernels.interface import Known
 from rootward.models.embedding import QUERY_TILE, Embedding
-from rootward.progress import Advance
+from rootward.progress import Advance, unwatched
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ def best_answers(
     top: int,
     skip: FactIndex | None,
     candidates: Integers | None = None,
-    advance: Advance | None = None,
+    advance: Advance = unwatched,
 ) -> Answers:
     """For rows of (anchor, directed relation). `candidates` are entities in rising order."""
     skip = skip or FactIndex(no_triples(), embedding.entities, embedding.relations)
@@ -48,8 +48,7 @@ def best_answers(
         of_part = Known(known.answers, known.start[part], known.stop[part])
         for first, scores in embedding.score_all(queries[part], ids):
             embedding.kernels.keep_best(scores, first, best[part], places[part], of_part)
-        if advance:
-            advance(row / len(queries), "")
+            advance((row + len(scores) * first / len(ids)) / len(queries), "")
     return Answers(candidates[places.cpu().numpy()], best.cpu().numpy())
 
 

@@ -14,7 +14,7 @@ from rootward.graph.facts import Integers, Triples, as_facts, both_directions, d
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import holds, link_matrix
 from rootward.models.embedding import Embedding
-from rootward.progress import Advance
+from rootward.progress import Advance, unwatched
 
 RIVALS = 10  # a proposal is set against its query's best new answers
 _MOST_PROPOSALS = 300_000
@@ -91,7 +91,7 @@ class Proposer:
         queries: Triples,
         each: int = RIVALS,
         candidates: Integers | None = None,
-        advance: Advance | None = None,
+        advance: Advance = unwatched,
     ) -> Proposals:
         """The best `each` new answers to queries of either side."""
         answers = best_answers(

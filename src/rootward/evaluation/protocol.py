@@ -12,13 +12,17 @@ from rootward.evaluation.ranking import rank
 from rootward.graph.facts import Triples, both_directions
 from rootward.graph.graph import Graph, extent
 from rootward.models.embedding import Embedding
+from rootward.progress import SILENT, Reporter
 
 
-def evaluate(embedding: Embedding, graph: Graph, triples: Triples) -> Metrics:
+def evaluate(
+    embedding: Embedding, graph: Graph, triples: Triples, reporter: Reporter = SILENT
+) -> Metrics:
     """Filtered metrics of both sides pooled, with `by_side`, `by_relation` and `baselines`."""
     directed = both_directions(triples)
     known = graph.answers_to(directed, graph.train, graph.valid, graph.test, triples)
-    ranks = rank(embedding, directed, known)
+    with reporter.task("Ranking") as advance:
+        ranks = rank(embedding, directed, known, advance)
     by_relation = metrics.by_relation(ranks, triples[:, 1])
     baselines = baseline_ranks(graph, directed, known)
     return metrics.summarise(ranks) | {
@@ -37,9 +41,7 @@ def untrained(embedding: Embedding, graph: Graph, triples: Triples) -> tuple[Tri
     if not embedding.knows(fresh).all():
         raise InputError("The weights that are measured do not know the ids that extend added.")
     if not len(fresh):
-        raise InputError(
-            f"None of these {len(triples):,} facts would be a test: the model was trained on them."
-        )
+        raise InputError("None of these facts would be a test: the model was trained on them.")
     return fresh, len(triples) - len(fresh)
 
 

@@ -9,23 +9,28 @@ from rootward.graph.facts import FactIndex, Triples
 from rootward.kernels.interface import Known
 from rootward.models.embedding import QUERY_TILE, Embedding
 from rootward.parallel.sharded import Sharded
+from rootward.progress import Advance, unwatched
 
 
-def rank(embedding: Embedding, directed: Triples, known: FactIndex) -> NDArray[np.float64]:
+def rank(
+    embedding: Embedding, directed: Triples, known: FactIndex, advance: Advance = unwatched
+) -> NDArray[np.float64]:
     """Each answer's rank among the embedding's entities, less the other answers in `known`.
 
     `known` must hold the ranked facts themselves. A tie takes the mean of its best and worst rank.
     """
     if not isinstance(embedding, Sharded):
         others = embedding.known(*known.among(directed, None))
-        return (1 + _rivals(embedding, directed, embedding.entities, others)).cpu().numpy()
+        return (1 + _rivals(embedding, directed, embedding.entities, others, advance)).cpu().numpy()
     own = embedding.own_entities
     others = embedding.known(*known.among(directed, own))
-    counts = _rivals(*embedding.for_facts(directed), len(own), others)
+    counts = _rivals(*embedding.for_facts(directed), len(own), others, advance)
     return (1 + embedding.team.total(counts)).cpu().numpy()
 
 
-def _rivals(embedding: Embedding, directed: Triples, entities: int, known: Known) -> Tensor:
+def _rivals(
+    embedding: Embedding, directed: Triples, entities: int, known: Known, advance: Advance
+) -> Tensor:
     """Among the first `entities`."""
     # Facts that ask the same query share its row of scores. By relation is fastest.
     keys = directed[:, 1].astype(np.int64) * embedding.entities + directed[:, 0]
@@ -43,5 +48,6 @@ def _rivals(embedding: Embedding, directed: Triples, entities: int, known: Known
         others = Known(known.answers, known.start[places], known.stop[places])
         for first, scores in embedding.score_all(queries, candidates):
             total += embedding.kernels.count_rivals(scores, first, rows, to_beat, others)
+            advance((top + len(queries) * first / entities) / len(firsts), "")
         counts[places] = total
     return counts

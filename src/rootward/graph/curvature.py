@@ -10,10 +10,11 @@ It is negative in a tree, 0 on a line and positive in a cycle.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+
+from rootward.compiling import kernel
 
 _DRAWS = 1000
 # Each draw walks its component twice. A relation with more links than this gets fewer draws.
@@ -41,7 +42,7 @@ def curvature(links: Any, seed: int = 0) -> Curvature:
     return Curvature(float(values.mean()) if len(values) else None, float(cubes.sum()))
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@kernel
 def _triangles(starts: NDArray[Any], ends: NDArray[Any], corners: NDArray[Any]) -> NDArray[Any]:
     size = len(starts) - 1
     values, queue = np.empty(len(corners)), np.empty(size, np.int32)

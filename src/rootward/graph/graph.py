@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rootward.graph.facts import FactIndex, Triples, both_directions, directed_as
 from rootward.graph.reading import Reading
 from rootward.graph.vocabulary import Vocabulary
+from rootward.progress import count
 
 SPLITS = ("train", "valid", "test")
 
@@ -38,8 +39,9 @@ class Graph:
 
     def describe(self) -> str:
         splits = ", ".join(f"{len(self.split(name)):,} {name}" for name in SPLITS)
-        facts = f"{sum(len(self.split(name)) for name in SPLITS):,} facts"
-        sizes = f"{len(self.entities):,} entities, {len(self.relations):,} relations, {facts}"
+        facts = sum(len(self.split(name)) for name in SPLITS)
+        numbers = len(self.entities), len(self.relations), facts
+        sizes = ", ".join(map(count, numbers, ("entity", "relation", "fact")))
         return f"{sizes} ({splits})" if self.is_split else sizes
 
     @property

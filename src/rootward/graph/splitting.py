@@ -10,6 +10,7 @@ from rootward.graph.facts import Integers, Triples, run_starts
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import link_matrix
 from rootward.graph.mirrors import find_rules, implied, shared_pairs
+from rootward.progress import count
 
 # `valid` and `test` each get a twentieth of the facts. A small graph gives up to a tenth to reach
 # the lower of these sizes.
@@ -59,7 +60,7 @@ def hold_out(
             "without cutting an entity or a relation off from training."
         )
     elif held < wanted:
-        notes.append(f"Only {held:,} facts are held out, not {wanted:,}: {reason}.")
+        notes.append(f"The hold-out has {count(held, 'fact')}, not {wanted:,}: {reason}.")
     if held and sizes.max() > 1:
         notes.append(
             "Some relations mirror or repeat each other: such facts are held out together."

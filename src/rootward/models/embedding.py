@@ -157,6 +157,10 @@ class Embedding:
 
     @cached_property
     def scorer(self) -> Scorer:
+        return self.kernels.scorer(self.formula)
+
+    @property
+    def formula(self) -> Formula:
         model, strength = self.model, self.model.settings.regularisation
 
         def query(rows: Sequence[Tensor]) -> Query:
@@ -167,13 +171,12 @@ class Embedding:
             return strength * model.penalty(*named)
 
         widths = [_width(columns) for columns in self.columns.values()]
-        formula = Formula(
+        return Formula(
             widths=(*widths, 1) if "relation" in self.tables else tuple(widths),
             query=query,
             candidates=lambda rows: model.candidates(self._named("entity", rows)),
             penalty=penalty if strength else None,
         )
-        return self.kernels.scorer(formula)
 
     def score(self, directed: NDArray[np.integer]) -> Tensor:
         """The score of each (anchor, directed relation, answer), to the bit as in `score_all`."""

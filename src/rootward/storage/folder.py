@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +29,9 @@ from rootward.storage.trained import Trained
 FORMAT = 1
 MANIFEST = "rootward.json"
 # Every other file that a save writes has this form, so that a user's files are never touched.
-_OWN_FILE = re.compile(r"\w+\.rootward-[0-9a-f]{12}\.(safetensors|arrow|json)")
+_OWN_FILE = re.compile(r"\w+\.rootward-[0-9a-f]{12}\.(safetensors|arrow)")
+# A save is written here first, so that whatever a kill leaves of it can be swept away.
+_DRAFTS = ".rootward-drafts"
 
 
 def has_model(folder: Path) -> bool:
@@ -68,7 +71,7 @@ def refuse_to_replace(folder: Path) -> None:
         )
 
 
-def own_name(role: str, suffix: str) -> str:
+def _own_name(role: str, suffix: str) -> str:
     return f"{role}.rootward-{secrets.token_hex(6)}.{suffix}"
 
 
@@ -79,35 +82,44 @@ def flush(path: Path) -> None:
 
 def save(trained: Trained, folder: Path) -> None:
     """Into a claimed folder. A model that is there stays whole until the new one is."""
+    drafts = folder / _DRAFTS
+    try:
+        with writing_to(folder, SafetensorError):
+            drafts.mkdir(exist_ok=True)
+            paths = _write(trained, drafts)
+            mode = paths[-1].stat().st_mode
+            for path in paths:
+                path.chmod(mode)  # safetensors writes for the owner alone
+                flush(path)
+                path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+        _remove_unlisted(folder)
+
+
+def _write(trained: Trained, folder: Path) -> list[Path]:
+    """The files, with the manifest last."""
     graph, files = trained.graph, {}
     tensors: dict[str, Any] = {
         "weights": trained.embedding.tables,
         "hold_out": trained.hold_out and trained.hold_out.tables,
         "facts": {split: torch.from_numpy(graph.split(split)) for split in SPLITS},
     }
-    try:
-        with writing_to(folder, SafetensorError):
-            for role in filter(tensors.get, tensors):
-                files[role] = folder / own_name(role, "safetensors")
-                save_file(tensors[role], files[role])
-            for role, vocabulary in (("entities", graph.entities), ("relations", graph.relations)):
-                files[role] = folder / own_name(role, "arrow")
-                _write_vocabulary(vocabulary, files[role])
-            manifest = {
-                "format": FORMAT,
-                "settings": trained.settings.model_dump(),
-                "columns": _columns(trained.embedding),
-                "files": {r: {"name": p.name, "bytes": p.stat().st_size} for r, p in files.items()},
-                "record": trained.record,
-            }
-            draft = folder / own_name("manifest", "json")
-            draft.write_text(json.dumps(manifest, indent=1, allow_nan=False), "utf-8")
-            for path in (*files.values(), draft):
-                path.chmod(draft.stat().st_mode)  # safetensors writes for the owner alone
-                flush(path)
-            draft.replace(folder / MANIFEST)
-    finally:
-        _remove_unlisted(folder)
+    for role in filter(tensors.get, tensors):
+        files[role] = folder / _own_name(role, "safetensors")
+        save_file(tensors[role], files[role])
+    for role, vocabulary in (("entities", graph.entities), ("relations", graph.relations)):
+        files[role] = folder / _own_name(role, "arrow")
+        _write_vocabulary(vocabulary, files[role])
+    manifest = {
+        "format": FORMAT,
+        "settings": trained.settings.model_dump(),
+        "columns": _columns(trained.embedding),
+        "files": {role: {"name": p.name, "bytes": p.stat().st_size} for role, p in files.items()},
+        "record": trained.record,
+    }
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False), "utf-8")
+    return [*files.values(), folder / MANIFEST]
 
 
 def _remove_unlisted(folder: Path) -> None:

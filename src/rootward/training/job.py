@@ -105,7 +105,7 @@ class Job:
                 run = start_run(self.model, self.graph.train, self._validator(), team=self.team)
                 first, history = self._fit("Training", run, saved, reporter, checkpoints)
                 del run
-                record = self._measure(first, history)
+                record = self._measure(first, history, reporter)
             final = first
             if self.refit:
                 if checkpoints:
@@ -156,12 +156,14 @@ class Job:
         limit = self.model.settings.time_limit
         return limit and 0.9 * limit / (1 + self.refit)
 
-    def _measure(self, embedding: Embedding, history: History) -> dict[str, Any]:
+    def _measure(
+        self, embedding: Embedding, history: History, reporter: Reporter
+    ) -> dict[str, Any]:
         graph, notes, record = self.graph, list(self.notes), dict[str, Any]()
         most = max(200, 10 * _VALIDATION_PAIRS // (2 * len(graph.entities)))
         for name in ("valid", "test"):
             triples = sample(graph.split(name), most)
-            record[name] = evaluate(embedding, graph, triples) if len(triples) else None
+            record[name] = evaluate(embedding, graph, triples, reporter) if len(triples) else None
             if len(triples) < len(graph.split(name)):
                 notes.append(
                     f"The {name} metrics are of a sample of {most:,} facts; evaluate ranks all."

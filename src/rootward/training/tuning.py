@@ -11,7 +11,7 @@ from rootward.errors import InputError, StorageError, TrainingError
 from rootward.evaluation.protocol import validator
 from rootward.graph.graph import Graph
 from rootward.models.embedding import Embedding
-from rootward.progress import Reporter
+from rootward.progress import Reporter, unwatched
 from rootward.settings import Settings
 from rootward.storage.checkpoints import differences
 from rootward.training.fitting import choose_model, start_run
@@ -116,7 +116,7 @@ class Search:
         try:
             with using_threads(given.threads):
                 run = start_run(model, self._train, validate)
-                history = run.fit(lambda *_: None, None, seconds)
+                history = run.fit(unwatched, None, seconds)
             mrr = max(checks, default=None) or self._validate(run.embedding)
         except (optuna.TrialPruned, TrainingError):
             self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)

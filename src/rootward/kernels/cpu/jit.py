@@ -1,37 +1,21 @@
-"""How kernels are compiled, cached and handed their arguments."""
+"""How kernels are shared among threads, and handed their arguments."""
 
-import hashlib
 import threading
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-import platformdirs
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rootward.compiling import Function, kernel
 from rootward.kernels.recorded.primitives import inline
 
 Array = NDArray[Any]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 prange: Callable[[int], range] = numba.prange
-
-
-def _cache_folder() -> str:
-    # Numba checks only the file that defines a kernel, not the files of what it inlines.
-    package = Path(__file__).parents[2]
-    folders = "kernels/cpu", "kernels/recorded", "geometry"
-    sources = sorted(path for folder in folders for path in (package / folder).glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("rootward")
-    return str(Path(root) / "kernels" / digest[:16])
-
-
-_CACHE_FOLDER = _cache_folder()
 
 
 # Numba's own thread pool, which serves where OpenMP is missing, aborts on two launches at once.
@@ -43,35 +27,15 @@ _PRANGE_ONLY = dict.fromkeys(
 )
 
 
-def _compile(function: _Function, *, parallel: Any) -> _Function:
-    # Numba reads its cache folder as it decorates, so other libraries keep theirs.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    try:
-        compiled: _Function = numba.njit(
-            cache=True, nogil=True, parallel=parallel, error_model="numpy", no_cfunc_wrapper=True
-        )(function)
-    finally:
-        numba.config.CACHE_DIR = theirs
-    return compiled
-
-
-def compiled_before() -> bool:
-    return any(Path(_CACHE_FOLDER).rglob("*.nbi"))
-
-
-def kernel(function: _Function) -> _Function:
-    return _compile(function, parallel=False)
-
-
-def threaded_kernel(function: _Function) -> _Function:
+def threaded_kernel(function: Function) -> Function:
     """A kernel whose `prange` loop is shared among the threads."""
-    compiled = _compile(function, parallel=dict(_PRANGE_ONLY))
+    compiled = kernel(function, parallel=dict(_PRANGE_ONLY))
 
     def launch(*arguments: Any) -> None:
         with _LAUNCH:
             compiled(*arguments)
 
-    return cast(_Function, launch)
+    return cast(Function, launch)
 
 
 def match_threads() -> None:

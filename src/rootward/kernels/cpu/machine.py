@@ -11,8 +11,9 @@ where `out`, `a` and `b` are offsets in the thread's memory. A step is 1, or 0 f
 and STORE name a matrix and a column in place of b and its step.
 """
 
+from rootward.compiling import kernel
 from rootward.kernels.cpu.elementary import WIDE, exp, load, repeat, sine
-from rootward.kernels.cpu.jit import Array, kernel, prange, share, threaded_kernel, workspace
+from rootward.kernels.cpu.jit import Array, prange, share, threaded_kernel, workspace
 from rootward.kernels.cpu.lanes import (
     WIDTH,
     evens,

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rootward.kernels.cpu.jit import Array, kernel, prange, threaded_kernel, view
+from rootward.compiling import kernel
+from rootward.kernels.cpu.jit import Array, prange, threaded_kernel, view
 from rootward.kernels.cpu.lanes import WIDTH, prefetch, store, vectors_of
 from rootward.kernels.interface import AdamStep, Lookup
 from rootward.kernels.recorded.primitives import if_less, sqrt
