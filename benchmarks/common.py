@@ -11,9 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rootward.progress import count
+
 
 class Finished(NamedTuple):
-    value: Any  # what the process printed, as JSON
+    value: Any  # what the process printed, where it was given --json
     seconds: float
     gigabytes: float  # its peak
 
@@ -31,9 +33,8 @@ def run(*arguments: object, **environment: str) -> Finished:
     started, line = time.perf_counter(), [sys.executable, "-c", _MEASURE, *map(str, arguments)]
     *output, peak = subprocess.check_output(line, env=os.environ | environment).splitlines()
     gigabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Finished(
-        json.loads(b"".join(output) or "null"), time.perf_counter() - started, gigabytes
-    )
+    taken, is_json = time.perf_counter() - started, "--json" in arguments
+    return Finished(json.loads(b"".join(output)) if is_json else None, taken, gigabytes)
 
 
 def command(*arguments: object, **environment: str) -> Finished:
@@ -50,14 +51,17 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return sorted(times)[len(times) // 2]
 
 
-def hardware() -> str:
+def hardware(threads: int | None = None, device: str = "cpu") -> str:
     import torch
 
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((x.split(": ")[1] for x in lines if "model name" in x), platform.processor())
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{name} ({vectors}), {torch.get_num_threads()} threads, PyTorch {torch.__version__}"
+    threads = threads or torch.get_num_threads()
+    return f"{name} ({vectors}), {count(threads, 'thread')}, PyTorch {torch.__version__}"
 
 
 def report(work: str, value: float, target: str = "", beside: str = "") -> None:
@@ -69,13 +73,16 @@ def report(work: str, value: float, target: str = "", beside: str = "") -> None:
     print(f"| {work} | {value:.4g} | {verdict} | {beside} |", flush=True)
 
 
-def main(description: str | None, parts: dict[str, Callable[[Path], None]]) -> None:
+def main(
+    description: str | None, parts: dict[str, Callable[[Path], None]], device: str = "cpu"
+) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     arguments = parser.parse_args()
     print(
-        f"{hardware()}\n\n| Work | Measured | Target | Beside |\n| --- | --- | --- | --- |",
+        f"{hardware(device=device)}\n\n| Work | Measured | Target | Beside |\n| --- | --- | --- | "
+        "--- |",
         flush=True,
     )
     for name in arguments.parts or parts:

@@ -3,11 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from common import command, main, report, run, seconds
-from pyarrow import csv
+from graphs import write_hierarchy
 
 import rootward
 
@@ -16,31 +13,6 @@ import sys, rootward
 from rootward.graph.splitting import hold_out
 print(len(hold_out(rootward.read_graph(sys.argv[1]), 0)[0].test))
 """
-
-
-def write_hierarchy(path: Path, entities: int, facts: int) -> None:
-    """A random tree, and facts of 19 more relations that lead up it or to near relatives."""
-    random = np.random.default_rng(0)
-    parents = (np.arange(entities) * random.uniform(0.1, 0.3, entities)).astype(np.int32)
-    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-    schema = pa.schema([(name, pa.string()) for name in ("head", "relation", "tail")])
-    with csv.CSVWriter(path, schema, write_options=options) as writer:
-        for start in range(0, facts, 500_000):
-            number = np.arange(start, min(start + 500_000, facts))
-            in_tree = number < entities
-            heads = np.where(in_tree, number, random.integers(entities, size=len(number)))
-            kinds = np.where(in_tree, 0, random.integers(1, 20, len(number)))
-            near = (parents[heads] + random.integers(1, 1000, len(number))) % entities
-            columns = (
-                ("entity_", heads),
-                ("relation_", kinds),
-                ("entity_", np.where(in_tree, parents[heads], near)),
-            )
-            texts = [
-                pc.binary_join_element_wise(p, pa.array(n).cast(pa.string()), "")
-                for p, n in columns
-            ]
-            writer.write(pa.record_batch(texts, schema=schema))
 
 
 def ontology(data: Path) -> None:
