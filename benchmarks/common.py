@@ -80,10 +80,7 @@ def main(
     parser.add_argument("data", type=Path, help="the folder that docs/results.md describes")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     arguments = parser.parse_args()
-    print(
-        f"{hardware(device=device)}\n\n| Work | Measured | Target | Beside |\n| --- | --- | --- | "
-        "--- |",
-        flush=True,
-    )
+    print(hardware(device=device), end="\n\n")
+    print("| Work | Measured | Target | Beside |\n| --- | --- | --- | --- |", flush=True)
     for name in arguments.parts or parts:
         parts[name](arguments.data)

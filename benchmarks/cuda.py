@@ -83,9 +83,8 @@ def kernel_shares(train: Callable[[], None], steps: int, embedding: Embedding) -
         micros[name] = micros.get(name, 0) + event.self_device_time_total / steps
     pairs, terms = settings.batch_size * settings.negatives, len(embedding.scorer.plans)
     groups = settings.batch_size // (settings.group_size or settings.batch_size)
-    rows = (2 * settings.batch_size + groups * settings.negatives) * embedding.tables[
-        "entity"
-    ].shape[1]
+    width = embedding.tables["entity"].shape[1]
+    rows = (2 * settings.batch_size + groups * settings.negatives) * width
     # The fewest floats that each must read and write.
     floats = {"_link": 5 * terms * pairs, "_losses": 2 * pairs, "_mask": pairs / 16}
     floats |= {"rows": 6 * rows, "_update": 7 * rows, "_add_to_owners": rows / 16}
@@ -130,19 +129,20 @@ def kernels(data: Path) -> None:
 
 def accuracy(data: Path) -> None:
     graph = rootward.read_graph(data / WN18RR)
+
+    def test_mrr(device: str, settings: dict) -> float:
+        model = rootward.train(graph, device=device, progress=False, **settings)
+        return model.record["test"]["mrr"]
+
     hake = {"model": "hake", "dim": 500, "recipe": "best"}
     for settings, mrr, limit in ((ROTH, "≥ 0.47", "≤ 4"), (hake, "≥ 0.49", "≤ 20")):
         name = "{model}-{dim}".format_map(settings)
         rootward.train(graph, device="cuda", epochs=1, progress=False, **settings)  # compiles
         started = time.perf_counter()
-        ours = rootward.train(graph, device="cuda", progress=False, **settings).record["test"][
-            "mrr"
-        ]
+        ours = test_mrr("cuda", settings)
         report(f"{name}, seconds", time.perf_counter() - started, limit)
         report(f"{name}, test MRR", ours, mrr)
-        on_cpu = rootward.train(graph, device="cpu", progress=False, **settings).record["test"][
-            "mrr"
-        ]
+        on_cpu = test_mrr("cpu", settings)
         report(f"{name}, test MRR off the CPU's by", abs(ours - on_cpu), "≤ 0.004")
 
 

@@ -70,7 +70,7 @@ def one_machine(data: Path) -> None:
 def _torchrun(processes: int, *arguments: object) -> tuple[dict, int]:
     """What `train` printed, and the bytes that crossed the loopback device meanwhile."""
     before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-    launcher = "-m", "torch.distributed.run", "--nproc-per-node", processes, "--module", "--"
+    launcher = "-m", "torch.distributed.run", "--nproc-per-node", processes, "-m"
     done = run(*launcher, "rootward", "train", *arguments, GLOO_SOCKET_IFNAME="lo")
     return done.value, psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
 

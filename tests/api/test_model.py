@@ -12,7 +12,7 @@ from rootward.errors import InputError, SettingsError
 def test_predict_is_score_sorted(sample_model, include_known):
     known = facts_of(sample_model.graph)
     facts = [("France", "borders", tail) for tail in sample_model.graph.entities.ids.to_pylist()]
-    scored = sorted(zip(sample_model.score(facts), facts, strict=True), reverse=True)
+    scored = sorted(zip(sample_model.score(facts), facts, strict=True), key=lambda pair: -pair[0])
     expected = [(*f, s, f in known) for s, f in scored if include_known or f not in known]
     for top in (12, 10**9):
         table = sample_model.predict(
