@@ -19,7 +19,19 @@ def test_what_a_user_gives_wins_and_a_name_changes_nothing(model, shape):
     given = {"dim": 10, "epochs": 7, "learning_rate": 0.3, "anchor_handicap": None, "margin": 0}
     assert filled(shape, model, **given).model_dump(include=set(given)) == given
     assert filled(shape, model) == filled(shape._replace(benchmark=None), model)
-    assert filled(shape, model, recipe="best").epochs > filled(shape, model).epochs
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("shape", [Shape(2, 1, 1), WN18RR, FB15K237, Shape(10**7, 1000, 10**8)])
+def test_best_works_harder_than_fast(model, shape):
+    fast, best = (filled(shape, model, recipe=recipe) for recipe in ("fast", "best"))
+    assert best.epochs * best.dim * best.negatives > fast.epochs * fast.dim * fast.negatives
+
+
+def test_a_benchmarks_own_values_go_to_no_other_graph():
+    alike = WN18RR._replace(benchmark=None)
+    assert filled(WN18RR, "hake", recipe="best").dim == 500
+    assert filled(alike, "hake", recipe="best").dim == 256
 
 
 def test_biases_learn_as_fast_at_any_dim():

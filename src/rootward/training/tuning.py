@@ -50,7 +50,7 @@ class Search:
             storage=storage,
             study_name="rootward",
             direction="maximize",
-            pruner=optuna.pruners.MedianPruner(len(models), n_warmup_steps=2),
+            pruner=optuna.pruners.MedianPruner(max(5, len(models)), n_warmup_steps=2),
             load_if_exists=True,
         )
         # A resumed search must not draw its first trials again.
