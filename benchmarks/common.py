@@ -13,6 +13,10 @@ from typing import Any, NamedTuple
 
 from rootward.progress import count
 
+WN18RR = "benchmarks/WN18RR.tar.gz"
+# The size of the authors' step, with one set of negatives for the batch.
+HAKE_STEP = {"model": "hake", "dim": 500, "batch_size": 512, "negatives": 1024, "group_size": None}
+
 
 class Finished(NamedTuple):
     value: Any  # what the process printed, where it was given --json

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from common import main, report, seconds
+from common import HAKE_STEP, WN18RR, main, report, seconds
 from torch.profiler import ProfilerActivity, profile
 
 import rootward
@@ -18,8 +18,6 @@ from rootward.training.fitting import choose_model, start_run
 from rootward.training.sampling import Batch, Sampler
 from rootward.training.step import Stepper
 
-WN18RR = "benchmarks/WN18RR.tar.gz"
-HAKE = {"model": "hake", "dim": 500, "batch_size": 512, "negatives": 1024, "group_size": None}
 ROTH = {"model": "roth", "dim": 32}
 # Arithmetic instructions for each pair and dimension, over all of a model's terms.
 _INSTRUCTIONS = {
@@ -119,7 +117,7 @@ def _measure(data: Path, given: dict, steps: int | None, negatives: int) -> tupl
 
 
 def kernels(data: Path) -> None:
-    ours, plain, ranking = _measure(data, HAKE, 100, 1024)
+    ours, plain, ranking = _measure(data, HAKE_STEP, 100, 1024)
     report("HAKE-500 step, ms", 10 * ours, "≤ 0.7", f"{plain / ours:.0f} × plain PyTorch")
     report("HAKE-500, ranking the test set, seconds", ranking, "≤ 0.05")
     ours, plain, ranking = _measure(data, ROTH, None, 50)

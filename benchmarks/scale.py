@@ -12,12 +12,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from common import command, main, report, run
+from common import WN18RR, command, main, report, run
 from graphs import write_hierarchy
 
 import rootward
 
-WN18RR = "benchmarks/WN18RR.tar.gz"
 ROTH = "--model", "roth", "--dim", 32, "--device", "cpu", "--json", "--quiet", "--overwrite"
 
 

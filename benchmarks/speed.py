@@ -1,46 +1,54 @@
 """Training and ranking on WN18RR, beside PyKEEN. Run it on an idle machine."""
 
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from common import command, main, report, seconds
+from common import HAKE_STEP, WN18RR, command, main, report, seconds
 
 import rootward
 from rootward.evaluation.ranking import rank
 from rootward.graph.facts import both_directions
+from rootward.models import MODELS
 from rootward.models.embedding import Embedding
-from rootward.training.fitting import choose_model
+from rootward.settings.recipes import complete
+from rootward.training.fitting import choose_model, shape_of
 from rootward.training.sampling import Sampler, seeded
 from rootward.training.step import Stepper
 
-WN18RR = "benchmarks/WN18RR.tar.gz"
+_PLAIN = "--device", "cpu", "--overwrite", "--json", "--quiet"
 
 
-def _times(
-    graph: rootward.Graph, steps: int | None, repeats: int, **settings: object
-) -> tuple[float, float]:
-    """Seconds for that many steps or an epoch, with its sampling; and to rank the test set."""
-    model, sizes = (
-        choose_model(graph, rootward.Settings(**settings)),
-        (len(graph.entities), len(graph.relations)),
-    )
+def _steps(
+    graph: rootward.Graph, steps: int | None, **settings: object
+) -> tuple[Callable[[], None], Embedding]:
+    """Compiled work: that many steps or an epoch, with its sampling."""
+    model = choose_model(graph, rootward.Settings(device="cpu", **settings))
+    sizes = len(graph.entities), len(graph.relations)
     embedding = Embedding.initial(model, *sizes, seeded(0))
-    sampler, step = (
-        Sampler(graph.train, *sizes, model.settings, torch.device("cpu")),
-        Stepper(embedding),
-    )
+    sampler = Sampler(graph.train, *sizes, model.settings, torch.device("cpu"))
+    step = Stepper(embedding)
 
     def train() -> None:
         for number, batch in enumerate(islice(sampler.epoch(0), steps), 1):
             step(batch, number, 0.1)
 
+    train()
+    return train, embedding
+
+
+def _times(
+    graph: rootward.Graph, steps: int | None, repeats: int, **settings: object
+) -> tuple[float, float]:
+    """Seconds for the steps, and to rank the test set."""
+    train, embedding = _steps(graph, steps, **settings)
+
     def rank_facts(count: int | None = None) -> None:
         directed = both_directions(graph.test[:count])
         rank(embedding, directed, graph.answers_to(directed))
 
-    train()
     rank_facts(4)
     return seconds(train, 5), seconds(rank_facts, repeats)
 
@@ -71,7 +79,7 @@ def hake_kernels(data: Path) -> None:
     from against_pykeen import Rival
 
     graph = rootward.read_graph(data / WN18RR)
-    steps, ranking = _times(graph, 10, 1, model="hake", dim=500, batch_size=512, negatives=1024)
+    steps, ranking = _times(graph, 10, 1, **HAKE_STEP)
     rival = Rival(graph, "rotate", 2 * 512, embedding_dim=500)
     their_step, their_ranking = rival.train(1, 512, 256) / 2, rival.rank_test_set(16, 4)
     report(
@@ -90,19 +98,7 @@ def hake_kernels(data: Path) -> None:
 
 def roth_command(data: Path) -> None:
     with TemporaryDirectory() as folder:
-        arguments = (
-            "train",
-            data / WN18RR,
-            "--model",
-            "roth",
-            "--dim",
-            32,
-            "--out",
-            folder,
-            "--overwrite",
-            "--json",
-            "--quiet",
-        )
+        arguments = "train", data / WN18RR, "--model", "roth", "--dim", 32, "--out", folder, *_PLAIN
         first, later = (command(*arguments, NUMBA_CACHE_DIR=folder) for _ in range(2))
     report(
         "RotH-32 command, validation MRR",
@@ -115,17 +111,8 @@ def roth_command(data: Path) -> None:
 
 
 def hake_command(data: Path) -> None:
-    arguments = (
-        "train",
-        data / WN18RR,
-        "--model",
-        "hake",
-        "--dim",
-        500,
-        "--names",
-        data / "names/wn18rr.tsv",
-    )
-    done = command(*arguments, "--out", "runs/wn18rr-hake", "--overwrite", "--json", "--quiet")
+    settings = "--model", "hake", "--dim", 500, "--names", data / "names/wn18rr.tsv"
+    done = command("train", data / WN18RR, *settings, "--out", "runs/wn18rr-hake", *_PLAIN)
     report(
         "HAKE-500 command, validation MRR",
         done.value["valid"]["mrr"],
@@ -136,8 +123,23 @@ def hake_command(data: Path) -> None:
     report("HAKE-500 command, peak GB", done.gigabytes, "≤ 2")
 
 
+def yago_quarter(data: Path) -> None:
+    """Time alone: a quarter of the facts says nothing of the accuracy on all."""
+    path = data / "benchmarks/yago3-10-quarter"
+    with TemporaryDirectory() as folder:
+        done = command("train", path, "--model", "roth", "--dim", 32, "--out", folder, *_PLAIN)
+    beside = f"{done.value['epochs']} epochs, {done.gigabytes:.1f} GB"
+    report("YAGO3-10's quarter, RotH-32 command, seconds", done.seconds, "", beside)
+    graph = rootward.read_graph(path)
+    shape = shape_of(graph)._replace(benchmark="yago3-10")
+    for name in ("hake", "roth"):
+        paper = complete(rootward.Settings(model=name, recipe="paper"), MODELS[name].family, shape)
+        step = seconds(_steps(graph, 2, **paper.given())[0], 3) / 2
+        epoch = step * 2 * len(graph.train) / paper.batch_size
+        beside = f"an epoch would take {epoch:.0f} s"
+        report(f"The authors' {name}-{paper.dim}: a step, seconds", step, "", beside)
+
+
 if __name__ == "__main__":
-    main(
-        __doc__,
-        {part.__name__: part for part in (roth_kernels, hake_kernels, roth_command, hake_command)},
-    )
+    parts = roth_kernels, hake_kernels, roth_command, hake_command, yago_quarter
+    main(__doc__, {part.__name__: part for part in parts})

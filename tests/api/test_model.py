@@ -12,13 +12,22 @@ from rootward.errors import InputError, SettingsError
 def test_predict_is_score_sorted(sample_model, include_known):
     known = facts_of(sample_model.graph)
     facts = [("France", "borders", tail) for tail in sample_model.graph.entities.ids.to_pylist()]
+    left_out = {*known, ("France", "borders", "France")}
     scored = sorted(zip(sample_model.score(facts), facts, strict=True), key=lambda pair: -pair[0])
-    expected = [(*f, s, f in known) for s, f in scored if include_known or f not in known]
+    expected = [(*f, s, f in known) for s, f in scored if include_known or f not in left_out]
     for top in (12, 10**9):
         table = sample_model.predict(
             head="France", relation="borders", top=top, include_known=include_known
         )
         assert list(table.itertuples(index=False, name=None)) == expected[:top]
+
+
+def test_an_entity_answers_itself_only_in_a_relation_with_loops():
+    facts = [("a", "binds", "a"), ("a", "binds", "b"), ("b", "is_a", "c"), ("a", "is_a", "c")]
+    model = rootward.train(facts, epochs=2, progress=False)
+    assert set(model.predict("c", "binds")["tail"]) == {"a", "b", "c"}
+    assert set(model.predict("c", "is_a")["tail"]) == {"a", "b"}
+    assert set(model.predict(tail="a", relation="is_a", top=2)["head"]) == {"b", "c"}
 
 
 def test_the_answers_make_sense(sample_model):

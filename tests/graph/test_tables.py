@@ -1,7 +1,9 @@
 import gzip
 import io
+import os
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -250,3 +252,15 @@ def test_names(tmp_path):
         entities.find(7)
     with pytest.raises(InputError, match="No id in"):
         read_graph(FACTS, names={"agent": "007"})
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a path for a pipe")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_pipe_reads_as_a_file_does(encoding):
+    reader, writer = os.pipe()
+    os.write(writer, "head,relation,tail\nZürich,in,Schweiz\nBern,in,Schweiz\n".encode(encoding))
+    os.close(writer)
+    graph = read_graph(f"/dev/fd/{reader}", encoding=encoding)
+    os.close(reader)
+    assert sorted(graph.entities.ids.to_pylist()) == ["Bern", "Schweiz", "Zürich"]
+    assert len(graph.triples) == 2

@@ -120,3 +120,7 @@ def test_the_page_in_a_browser(models, tmp_path, monkeypatch):
         page.mouse.move(x + 40.1, y - 30)
         expect(page.locator("#tip")).to_contain_text(NAMES["Africa"])
         assert problems == []
+
+
+def test_a_notebook_is_given_the_picture(sample_model):
+    assert sample_model.plot("training")._repr_png_().startswith(b"\x89PNG")

@@ -135,6 +135,7 @@ class TrainedModel:
     ) -> "pd.DataFrame":
         """The likeliest new tails of a head, or heads of a tail; or so for many `queries`.
 
+        An entity is its own answer only in a relation that has such loops, or with `include_known`.
         `candidates`, an id `prefix` and a subtree (`under`) each limit the answers.
         """
         graph = self.graph
@@ -152,8 +153,10 @@ class TrainedModel:
         skip = None if include_known else known
         top, among = inputs.positive(top), inputs.limited(graph, candidates, prefix, under)
         with Reporter(quiet=queries is None or not progress).task("Answering") as advance:
-            answers = best_answers(self._trained.embedding, asked, top, skip, among, advance)
-        directed, scores = answers.as_directed(asked)
+            answers = best_answers(self._trained.embedding, asked, top + 1, skip, among, advance)
+        may_loop = include_known | graph.has_loops[asked[:, 1] // 2]
+        own = np.where(may_loop, -1, asked[:, 0])
+        directed, scores = answers.without(own, top).as_directed(asked)
         return fact_table(graph, as_facts(directed), score=scores, known=known.contains(directed))
 
     def examples(self, count: int = 5) -> "pd.DataFrame":

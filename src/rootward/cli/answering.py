@@ -59,7 +59,7 @@ def predict(
     ] = None,
     top: shared.Top = 10,
     include_known: Annotated[
-        bool, Option("--include-known", help="Also give facts that the graph has.")
+        bool, Option("--include-known", help="Also give known facts, and loops.")
     ] = False,
     candidates: shared.Candidates = None,
     prefix: shared.Prefix = None,

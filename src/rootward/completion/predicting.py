@@ -22,6 +22,13 @@ class Answers(NamedTuple):
     entities: Integers
     scores: NDArray[np.float32]
 
+    def without(self, unwanted: NDArray[np.integer], top: int) -> "Answers":
+        """The first `top` that are not their query's unwanted entity."""
+        kept = self.entities != unwanted[:, None]
+        return Answers(
+            self.entities, np.where(kept & (kept.cumsum(1) <= top), self.scores, -np.inf)
+        )
+
     def as_directed(self, queries: NDArray[np.integer]) -> tuple[Triples, NDArray[np.float32]]:
         rows, columns = np.nonzero(self.scores > -np.inf)
         directed = np.column_stack((queries[rows, :2], self.entities[rows, columns]))

@@ -75,6 +75,12 @@ class Graph:
         return self.answers_to(directed, *sources).contains(directed)
 
     @cached_property
+    def has_loops(self) -> NDArray[np.bool_]:
+        """For each relation, whether any fact leads from an entity to itself."""
+        looped = [facts[facts[:, 0] == facts[:, 2], 1] for facts in map(self.split, SPLITS)]
+        return np.isin(np.arange(len(self.relations)), np.concatenate(looped))
+
+    @cached_property
     def fingerprint(self) -> str:
         """Of the training facts alone, whatever their file's name, format or order."""
         return hashlib.sha256(np.ascontiguousarray(self.train, "<i4").data).hexdigest()[:16]

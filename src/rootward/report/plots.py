@@ -20,6 +20,7 @@ from rootward.report import disk
 from rootward.report.style import (
     COLOURS,
     GREY,
+    Picture,
     add_legend,
     finish,
     measuring_text,
@@ -46,7 +47,7 @@ def plot(kind: str, models: Sequence[Trained], choice: Choice) -> Figure:
     if kind not in KINDS:
         raise InputError(f"There is no plot {kind!r}. The kinds are {', '.join(KINDS)}.")
     width, height = {"disk": (8, 8.4), "polar": (5.6, 6.2)}.get(kind, (6.4, 4.4))
-    figure = Figure((width * len(models), height), layout="constrained")
+    figure = Picture((width * len(models), height), layout="constrained")
     panels = figure.subplots(
         1,
         len(models),

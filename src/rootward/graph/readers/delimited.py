@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from rootward.errors import InputError
 from rootward.graph.readers.edges import TEXT
-from rootward.graph.readers.files import open_as_utf8, open_bytes
+from rootward.graph.readers.files import open_as_utf8, open_bytes, rereadable
 from rootward.graph.readers.headers import Preview, is_header
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.readers.tables import PREVIEW_ROWS, preview_of
@@ -28,10 +28,10 @@ class DelimitedTable:
     has_header: bool | None = None
 
     def __init__(self, path: Path, where: str, options: ReadOptions) -> None:
-        self.where, self._path, self._encoding = where, path, options.encoding
+        self.where, self._source, self._encoding = where, rereadable(path), options.encoding
         with (
             self._explained(),
-            io.TextIOWrapper(open_bytes(path), options.encoding, newline="") as file,
+            io.TextIOWrapper(open_bytes(self._source), options.encoding, newline="") as file,
         ):
             lines = list(islice(iter(lambda: file.readline(1 << 17), ""), 2 * PREVIEW_ROWS))
             if any("\0" in line for line in lines):
@@ -95,7 +95,7 @@ class DelimitedTable:
         if self.preview[-1][0] < first_line:
             return
         line = first_line
-        with self._explained(), open_as_utf8(self._path, self._encoding) as file:
+        with self._explained(), open_as_utf8(self._source, self._encoding) as file:
             for batch in arrow_csv.open_csv(file, read, parse, convert):
                 yield (whole := self._put_back(ragged, line, batch.columns, columns))
                 line += len(whole[0])

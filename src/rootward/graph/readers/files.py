@@ -31,19 +31,29 @@ def format_of(path: Path) -> str:
     return Path(name.stem).suffix if name.suffix in _COMPRESSIONS else name.suffix
 
 
-def open_bytes(path: Path) -> Any:
+def rereadable(path: Path) -> Path | pa.Buffer:
+    """A pipe gives its bytes only once, so they are kept."""
+    return _buffered(path.open("rb")) if path.is_fifo() else path
+
+
+def open_bytes(source: Path | pa.Buffer) -> Any:
     # Arrow reads ahead in a thread, which aborts the process if it touches Python as that exits.
     # So it is given its own kind of file, and never a Python one.
-    return pa.input_stream(pa.OSFile(str(path)), _COMPRESSIONS.get(path.suffix.lower()))
+    if isinstance(source, pa.Buffer):
+        return pa.BufferReader(source)
+    return pa.input_stream(pa.OSFile(str(source)), _COMPRESSIONS.get(source.suffix.lower()))
 
 
-def open_as_utf8(path: Path, encoding: str) -> Any:
-    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        return open_bytes(path)
-    converted = pa.BufferOutputStream()
-    with pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8") as file:
-        shutil.copyfileobj(file, converted)
-    return pa.BufferReader(converted.getvalue())
+def open_as_utf8(source: Path | pa.Buffer, encoding: str) -> Any:
+    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        source = _buffered(pa.transcoding_input_stream(open_bytes(source), encoding, "utf-8"))
+    return open_bytes(source)
+
+
+def _buffered(file: Any) -> pa.Buffer:
+    with file:
+        shutil.copyfileobj(file, copy := pa.BufferOutputStream())
+    return copy.getvalue()
 
 
 def is_archive(path: Path) -> bool:
