@@ -32,13 +32,16 @@ def test_a_benchmarks_own_values_go_to_no_other_graph():
     alike = WN18RR._replace(benchmark=None)
     assert filled(WN18RR, "hake", recipe="best").dim == 500
     assert filled(alike, "hake", recipe="best").dim == 256
+    short = {"recipe": "best", "dim": 8}
+    assert filled(WN18RR, "roth", **short) == filled(alike, "roth", **short)
 
 
-def test_biases_learn_as_fast_at_any_dim():
-    short, long = (filled(WN18RR, "roth", dim=dim) for dim in (32, 500))
+@pytest.mark.parametrize(("model", "factor"), [("roth", "bias_rate"), ("hake", "map_rate")])
+def test_biases_and_moduli_learn_as_fast_at_any_dim(model, factor):
+    short, long = (filled(WN18RR, model, dim=dim) for dim in (32, 500))
     assert long.learning_rate < short.learning_rate / 5
-    assert long.learning_rate * long.bias_rate == pytest.approx(
-        short.learning_rate * short.bias_rate, rel=0.01
+    assert long.learning_rate * getattr(long, factor) == pytest.approx(
+        short.learning_rate * getattr(short, factor), rel=0.01
     )
 
 

@@ -46,7 +46,9 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
         found: dict[str, Any] = {}
         for graph in graphs:
             for name in ("all", family, model):
-                found |= _recipes()[recipe].get(graph, {}).get(name, {})
+                table = dict(_recipes()[recipe].get(graph, {}).get(name, {}))
+                if table.pop("from_dim", 0) <= user.get("dim", math.inf):
+                    found |= table
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
@@ -78,8 +80,9 @@ def _derive(values: dict[str, Any], shape: Shape) -> dict[str, Any]:
     # Adam moves every coordinate alike, so a longer vector needs shorter steps.
     rate, power = values.pop("rate_at_32"), values.pop("rate_power")
     values.setdefault("learning_rate", round(rate * (32 / values["dim"]) ** power, 6))
-    # A bias is one number at any length, and needs that taken back.
-    if "bias_rate_at_32" in values:
-        rate, power = values.pop("bias_rate_at_32"), values.pop("bias_power")
-        values.setdefault("bias_rate", round(rate * (values["dim"] / 32) ** power, 6))
+    # A bias or a modulus is as large at any length, and needs that taken back.
+    for kind in ("bias", "map"):
+        if f"{kind}_rate_at_32" in values:
+            rate, power = values.pop(f"{kind}_rate_at_32"), values.pop(f"{kind}_power")
+            values.setdefault(f"{kind}_rate", round(rate * (values["dim"] / 32) ** power, 6))
     return values
