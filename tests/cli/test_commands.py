@@ -54,7 +54,12 @@ def test_json_keeps_its_keys_and_ids_keep_their_zeros(run, tmp_path):
         assert fresh.keys() >= METRICS
         assert fresh == trained[split]
     rows = value("predict", out, "--head", "007", "--relation", "_next", "--top", 99)
-    assert {row["tail"] for row in rows} == {f"{i:03}" for i in range(40)} - {"008", "009", "010"}
+    assert {row["tail"] for row in rows} == {f"{i:03}" for i in range(40)} - {
+        "007",
+        "008",
+        "009",
+        "010",
+    }
     assert rows[0].keys() == ROW
     scored = value("score", out, graph / "valid.txt")
     assert [(row["head"], row["relation"], row["tail"], row["known"]) for row in scored] == [
