@@ -104,8 +104,8 @@ def calls(path: Path, work: Path, name: str, dim: int) -> dict[str, tuple[Callab
             (folder, *out, work / "l.tsv"),
         ),
         "plot": (
-            lambda: model().plot("disk").savefig(work / "p.png"),
-            (folder, "disk", *out, work / "p.png"),
+            lambda: model().plot("disk", relation=relation).savefig(work / "p.png"),
+            (folder, "disk", "--relation", relation, *out, work / "p.png"),
         ),
         "report": (
             lambda: model().report(work / "r.html", **anew),
