@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from common import main, report
+from common import WN18RR, main, report
 
 import rootward
 from rootward.report.style import save_figure
@@ -13,7 +13,7 @@ LEVELS = ["_hypernym", "_similar_to", "_has_part"]
 
 
 def analysis(data: Path) -> None:
-    graph = rootward.read_graph(data / "benchmarks/WN18RR.tar.gz", names=data / "names/wn18rr.tsv")
+    graph = rootward.read_graph(data / WN18RR, names=data / "names/wn18rr.tsv")
     models = {}
     for name, dim in DIMS.items():
         folder = Path(f"runs/wn18rr-{name}")

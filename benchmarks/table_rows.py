@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-FILES = {"wn18rr": "benchmarks/WN18RR.tar.gz", "fb15k-237": "benchmarks/FB15k-237.tar.gz"}
+from common import WN18RR
+
+FILES = {"wn18rr": WN18RR, "fb15k-237": "benchmarks/FB15k-237.tar.gz"}
 SWEEP = 8, 16, 32, 64, 200
 SEEDS = 0, 1, 2
 

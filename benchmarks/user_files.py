@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import command, main, report, run, seconds
+from common import WN18RR, command, main, report, run, seconds
 from graphs import write_hierarchy
 
 import rootward
@@ -54,9 +54,7 @@ def diagnostics(data: Path) -> None:
             f"ξ {done.value['curvature']:.2f}; published {published}",
         )
     with TemporaryDirectory() as folder:
-        graph = rootward.read_graph(
-            data / "benchmarks/WN18RR.tar.gz", names=data / "names/wn18rr.tsv"
-        )
+        graph = rootward.read_graph(data / WN18RR, names=data / "names/wn18rr.tsv")
         rootward.train(graph, epochs=2, out=folder, progress=False)
         report(
             "report on WN18RR, seconds",

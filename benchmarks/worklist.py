@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import command, main, report, seconds
+from common import WN18RR, command, main, report, seconds
 
 import rootward
 from rootward.completion.predicting import fact_table
@@ -90,9 +90,7 @@ def extend(data: Path) -> None:
 
 def answering(data: Path) -> None:
     with TemporaryDirectory() as folder:
-        model = rootward.train(
-            data / "benchmarks/WN18RR.tar.gz", dim=32, out=folder, progress=False
-        )
+        model = rootward.train(data / WN18RR, dim=32, out=folder, progress=False)
         model.predict("02084071", "_hypernym")
         report(
             "predict on WN18RR, ms",
