@@ -109,8 +109,7 @@ class Trained:
     @cached_property
     def has_own_vector(self) -> NDArray[np.bool_]:
         """For each entity, whether `embedding` has trained it. The others share the stand-in."""
-        own = np.zeros(len(self.graph.entities), bool)
-        own[answering_facts(self.graph)[:, ::2]] = True
+        own = self.graph.entity_mask(answering_facts(self.graph))
         if not own.all():  # in format 1, an entity that `extend` gave facts kept the stand-in
             table = self.embedding.tables["entity"]
             own &= (table != table[int(own.argmin())]).any(1).cpu().numpy()

@@ -85,6 +85,17 @@ class Graph:
         """Whether it has validation or test facts."""
         return bool(len(self.valid) or len(self.test))
 
+    @property
+    def has_given_splits(self) -> bool:
+        """Whether the user made its splits, and not Rootward."""
+        return self.is_split and not self.own_hold_out
+
+    def entity_mask(self, facts: Triples) -> NDArray[np.bool_]:
+        """For each entity, whether it is the head or the tail of one of these facts."""
+        mask = np.zeros(len(self.entities), bool)
+        mask[facts[:, ::2]] = True
+        return mask
+
     def split(self, name: str) -> Triples:
         """One split's facts.
 

@@ -76,7 +76,7 @@ class Retriever:
         self.graph, self.embedding, self.evidence = graph, embedding, evidence
         self.known = index or graph.index(facts)
         # On given splits the data decides what follows from what.
-        is_given = graph.is_split and not graph.own_hold_out
+        is_given = graph.has_given_splits
         self.entailment = None if is_given else Entailment(graph, facts)
         rules = [] if is_given else mirrors.likely(graph)
         self.mirrors = LikelyMirrors(rules, self.known, len(graph.relations))

@@ -190,8 +190,7 @@ class SecondStage:
     ) -> HoldOut:
         """In our own hold-outs an entity with no facts is never held out, so it is no negative."""
         graph = self.graph
-        has_facts = np.full(len(graph.entities), not graph.own_hold_out and graph.is_split)
-        has_facts[graph.train[:, ::2]] = True
+        has_facts = graph.entity_mask(graph.train) | graph.has_given_splits
 
         def mask(lists: Shortlists, true: FactIndex = self._stated) -> Array:
             queries, candidates = lists.queries, lists.candidates
@@ -220,7 +219,7 @@ def texts_after_extending(
     """As `text_evidence`, but only new or changed text is encoded."""
     words, encoded, facts = before.words, before.encoded, answering_facts(graph)
     if words is not None:
-        words = Text.fit(graph.entities, np.isin(np.arange(len(graph.entities)), facts[:, ::2]))
+        words = Text.fit(graph.entities, graph.entity_mask(facts))
     if encoded is not None and settings.encoder:
         texts, old_texts = (texts_to_encode(g.entities) for g in (graph, old))
         changed = [n for n, text in enumerate(texts) if n >= len(old_texts) or text != old_texts[n]]
