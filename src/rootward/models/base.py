@@ -7,7 +7,7 @@ asks for heads. A relation r has two *directed* forms, 2r for tails and 2r + 1 f
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol, TypeGuard
 
 import torch
 from torch import Generator, Tensor
@@ -184,6 +184,19 @@ class Model(ABC):
                 f"{self.name} uses coordinate pairs, so dim must be even: use {self.dim + 1}."
             )
         return self.dim // 2
+
+
+class PredictsRelations(Protocol):
+    """A model whose score is also a comparison with the direction's row, its only other table."""
+
+    def relation_query(self, anchor: Rows, answer: Rows) -> Query: ...
+
+
+def predicts_relations(model: Model) -> TypeGuard[PredictsRelations]:
+    """An inherited `relation_query` does not count once a subclass has changed the score."""
+    parts = {"relation_query", "parameters", "query", "candidates"}
+    latest = next(kind for kind in type(model).__mro__ if parts & vars(kind).keys())
+    return "relation_query" in vars(latest)
 
 
 def signed(relation: Rows, name: str) -> Tensor:

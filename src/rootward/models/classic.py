@@ -47,6 +47,9 @@ class DistMult(Model):
     def query(self, anchor: Rows, relation: Rows) -> Query:
         return Query(((1.0, Inner(anchor["entity"] * relation["relation"])),))
 
+    def relation_query(self, anchor: Rows, answer: Rows) -> Query:
+        return Query(((1.0, Inner(anchor["entity"] * answer["entity"])),))
+
     def penalty(self, anchor: Rows, relation: Rows, answer: Rows) -> Tensor:
         """N3: Σ |x|³ over the fact's three vectors."""
         a, b, c = map(self.sizes, (anchor["entity"], relation["relation"], answer["entity"]))
@@ -64,6 +67,11 @@ class ComplEx(DistMult):
 
     def query(self, anchor: Rows, relation: Rows) -> Query:
         return Query(((1.0, Inner(multiply(anchor["entity"], *unzip(relation["relation"])))),))
+
+    def relation_query(self, anchor: Rows, answer: Rows) -> Query:
+        """Re⟨h∘r, conj(t)⟩ is the real inner product of r with conj(h)∘t."""
+        real, imaginary = unzip(anchor["entity"])
+        return Query(((1.0, Inner(multiply(answer["entity"], real, -imaginary))),))
 
     def sizes(self, vector: Tensor) -> Tensor:
         return moduli(vector)

@@ -14,11 +14,11 @@ from torch import Generator, Tensor
 from rootward.graph.directed import HEADS, TAILS, direct, directed_count, relation_of, side_of
 from rootward.graph.facts import Integers, Triples
 from rootward.kernels import for_device, reference
-from rootward.kernels.comparisons import Query
+from rootward.kernels.comparisons import Candidates, Query
 from rootward.kernels.eager import EagerScorer
 from rootward.kernels.interface import Formula, Kernels, Known, Lookup, Scorer
 from rootward.kernels.tracing import Obstacle, find_obstacle, on_symbols
-from rootward.models.base import Kind, Model, Rows
+from rootward.models.base import Kind, Model, Rows, predicts_relations
 
 QUERY_TILE = 1024
 _DRAWN_ROWS = 1 << 14  # initial weights are drawn this many rows at a time
@@ -207,11 +207,27 @@ class Embedding:
 
     @cached_property
     def scorer(self) -> Scorer:
+        return self._scorer_of(self.formula, self.obstacle)
+
+    @cached_property
+    def relation_scorer(self) -> Scorer:
+        """Scores directed relations. Its lookups are those, the anchors and the answers."""
+        model = self.model
+        assert predicts_relations(model)
+
+        def query(rows: Sequence[Tensor]) -> Query:
+            return model.relation_query(*(self._named("entity", row) for row in rows[1:]))
+
+        widths = tuple(_width(self.columns[kind]) for kind in ("direction", "entity", "entity"))
+        formula = Formula(widths, query, lambda row: Candidates((row,)))
+        return self._scorer_of(formula, find_obstacle(formula))
+
+    def _scorer_of(self, formula: Formula, obstacle: Obstacle | None) -> Scorer:
         if self.kernels.scorer is reference.scorer:
-            return reference.scorer(self.formula)
-        if self.obstacle:
-            return EagerScorer(self.formula, self.kernels)
-        return self.kernels.scorer(on_symbols(self.formula))
+            return reference.scorer(formula)
+        if obstacle:
+            return EagerScorer(formula, self.kernels)
+        return self.kernels.scorer(on_symbols(formula))
 
     @property
     def formula(self) -> Formula:

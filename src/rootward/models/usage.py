@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from rootward.errors import SettingsError
-from rootward.models.base import Model
+from rootward.models.base import Model, predicts_relations
 from rootward.models.embedding import Embedding
 from rootward.settings import Settings
 
@@ -47,6 +47,8 @@ def unused_settings(model: Model) -> dict[str, str]:
     if "parts" in read and settings.parts != "both":
         formula += f" with parts={settings.parts}"
     unused = {name: formula for name in _MODEL_SETTINGS if name not in read}
+    if not predicts_relations(model):
+        unused["relation_prediction"] = formula
     for names, cause, is_unused in (
         (("temperature",), "loss", settings.loss != "self-adversarial"),
         (("beta1", "beta2"), "optimiser", settings.optimiser != "adam"),

@@ -68,6 +68,7 @@ class Settings(BaseModel):
     near_negatives: Annotated[float, Field(ge=0, le=1)] = 0.0
     triple_weights: bool = False
     regularisation: NotNegative = 0.0
+    relation_prediction: NotNegative = 0.0
     stand_in_share: Share = 0.0
 
     # The optimiser

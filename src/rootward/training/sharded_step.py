@@ -41,8 +41,12 @@ class ShardedStepper(Stepper):
         of_sent = exchange.return_gradient(_summed(len(fetched), rows[0].ids, gradients[0]))
 
         # Every process makes the same update to the other rows that the whole batch touches.
+        # Relation prediction touches every row, in each process.
         of_batch = self._local.lookups(batch.anchors, batch.relations)[1 : len(rows)]
-        touched = [Lookup(table, ids.unique()) for table, ids in of_batch]
+        touched = [
+            Lookup(table, torch.cat((ids, ours.ids)).unique())
+            for (table, ids), ours in zip(of_batch, rows[1:], strict=True)
+        ]
         sums = [
             _summed(len(all_rows.ids), torch.searchsorted(all_rows.ids, ours.ids), gradient)
             for all_rows, ours, gradient in zip(touched, rows[1:], gradients[1:], strict=True)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from rootward.kernels.interface import Lookup
-from rootward.models.base import Kind
+from rootward.models.base import Kind, predicts_relations
 from rootward.models.embedding import Embedding
 from rootward.training.optimiser import LazyAdam
+from rootward.training.relation_prediction import relation_loss
 from rootward.training.replay import Replayed
 from rootward.training.sampling import Batch
 
@@ -36,9 +37,11 @@ def differentiate(
     loss, gradient = kernels.loss(settings.loss, scores, batch.weights, settings.temperature)
     entities = Lookup(lookups[0].table, torch.cat((batch.anchors, batch.answers, negatives)))
     learned = len(embedding.tables)  # the extra lookup, `for_heads`, has no gradient
-    return Gradients(
-        loss, [entities, *lookups[1:learned]], pullback(gradient, batch.weights)[:learned]
-    )
+    rows = [entities, *lookups[1:learned]]
+    gradients = list(pullback(gradient, batch.weights)[:learned])
+    if settings.relation_prediction and predicts_relations(embedding.model):
+        loss = loss + relation_loss(embedding, batch, rows, gradients)
+    return Gradients(loss, rows, gradients)
 
 
 class Stepper:

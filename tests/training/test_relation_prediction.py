@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+import rootward
+from rootward.errors import SettingsError
+from rootward.models import MODELS
+from rootward.models.embedding import Embedding
+from rootward.training.sampling import Sampler, seeded
+from rootward.training.step import Stepper
+
+ENTITIES, RELATIONS, DIM = 23, 3, 5
+
+
+def summed_gradients(name, weight):
+    """A batch, the weights, and the batch's loss with its gradient for each whole table."""
+    settings = rootward.Settings(
+        model=name, dim=DIM, initial_scale=0.7, negatives=7, relation_prediction=weight
+    )
+    embedding = Embedding.initial(MODELS[name](settings), ENTITIES, RELATIONS, seeded(0))
+    facts = np.random.default_rng(0).integers((ENTITIES, RELATIONS, ENTITIES), size=(19, 3))
+    facts = np.unique(facts, axis=0).astype(np.int32)
+    batch = next(Sampler(facts, ENTITIES, RELATIONS, settings, embedding.device).epoch(0))
+    loss, rows, gradients = Stepper(embedding).gradients(batch)
+    sums = [
+        torch.zeros_like(table).index_add_(0, ids, gradient)
+        for (table, ids), gradient in zip(rows, gradients, strict=True)
+    ]
+    return batch, embedding.tables, [loss, *sums]
+
+
+@pytest.mark.parametrize("name", ["distmult", "complex"])
+def test_the_second_loss_is_the_cross_entropy_over_relations(name):
+    batch, tables, plain = summed_gradients(name, 0.0)
+    both = summed_gradients(name, 3.0)[2]
+
+    leaves = [tables[kind].clone().requires_grad_() for kind in ("entity", "direction")]
+    entity, relation = (
+        torch.view_as_complex(leaf.view(-1, DIM, 2)) if name == "complex" else leaf
+        for leaf in leaves
+    )
+    scores = (entity[batch.anchors] * entity[batch.answers].conj() @ relation.T).real
+    loss = 3.0 * batch.weights @ cross_entropy(scores, batch.relations, reduction="none")
+    expected = [loss.detach(), *torch.autograd.grad(loss, leaves)]
+
+    for with_second, without, difference in zip(both, plain, expected, strict=True):
+        torch.testing.assert_close(with_second - without, difference, atol=1e-5, rtol=1e-4)
+
+
+class Negated(MODELS["distmult"]):
+    def query(self, anchor, relation):
+        return super().query(anchor, {"relation": -relation["relation"]})
+
+
+@pytest.mark.parametrize("model", ["roth", Negated], ids=["built-in", "changed score"])
+def test_a_model_that_cannot_predict_relations_refuses_the_setting(model):
+    with pytest.raises(SettingsError, match="relation_prediction has no effect with the model"):
+        rootward.train(model=model, relation_prediction=1, progress=False)
