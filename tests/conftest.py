@@ -1,10 +1,12 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import organs
 import pytest
 import torch
+from filelock import FileLock
 
 import rootward
 from rootward.cli import main
@@ -21,15 +23,40 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 @pytest.fixture(scope="session")
-def sample_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sample") / "model"
-    rootward.train(out=folder, progress=False)
-    return folder
+def trained_once(tmp_path_factory, worker_id):
+    """Trains a model once for all of pytest's processes, and gives each its own copy's folder."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def trained_once(name, graph=None, **settings):
+        original = shared / f"trained-{name}"
+        with FileLock(shared / f"trained-{name}.lock"):
+            if not (original / "rootward.json").exists():
+                rootward.train(graph, out=original, overwrite=True, progress=False, **settings)
+        return shutil.copytree(original, tmp_path_factory.mktemp(name) / "model")
+
+    return trained_once
+
+
+@pytest.fixture(scope="session")
+def sample_folder(trained_once):
+    return trained_once("sample")
 
 
 @pytest.fixture(scope="session")
 def sample_model(sample_folder):
     return rootward.load(sample_folder)
+
+
+@pytest.fixture(scope="session")
+def plants_folder(trained_once):
+    """The default model of the curators' guide. The file's header lists its planted faults."""
+    return trained_once("plants", Path(__file__).parents[1] / "examples" / "plants.obo")
+
+
+@pytest.fixture(scope="session")
+def plants_model(plants_folder):
+    return rootward.load(plants_folder)
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from rootward.models.embedding import Embedding
 from rootward.settings import Settings
 from rootward.training import model_checks
 
+PLANTS = Path(__file__).parents[1] / "examples" / "plants.obo"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared/data is absent")
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
