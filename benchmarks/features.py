@@ -22,7 +22,8 @@ from rootward.kernels.recorded.scoring import RecordedScorer
 from rootward.models import MODELS
 from rootward.models.embedding import Embedding
 from rootward.training.fitting import choose_model, fit_embedding
-from rootward.training.sampling import seeded
+from rootward.training.sampling import Batch, seeded
+from rootward.training.step import Stepper
 
 _IRI = "http://purl.example.org/an/ontology/with/a/long/and/deeply/nested/path/" * 3
 GRAPHS: dict[str, tuple[Callable[[Path], None], str, int]] = {
@@ -44,18 +45,17 @@ GRAPHS: dict[str, tuple[Callable[[Path], None], str, int]] = {
 
 @contextmanager
 def counting_pairs() -> Iterator[list[int]]:
-    pairs, score, differentiate = [0], RecordedScorer.score, RecordedScorer.differentiate
+    pairs, score, learn = [0], RecordedScorer.score, Stepper.__call__
 
-    def counted(method: Callable, weight: int) -> Callable:
-        def call(scorer: RecordedScorer, lookups: list, *rest: torch.Tensor) -> object:
-            pairs[0] += weight * len(lookups[0].ids) * rest[-1].shape[1]
-            return method(scorer, lookups, *rest)
+    def scored(scorer: RecordedScorer, lookups: list, *rest: torch.Tensor) -> torch.Tensor:
+        pairs[0] += len(lookups[0].ids) * rest[-1].shape[1]
+        return score(scorer, lookups, *rest)
 
-        return call
+    def learned(stepper: Stepper, batch: Batch, *rest: float) -> torch.Tensor:
+        pairs[0] += 3 * batch.anchors.shape[0] * batch.negatives.shape[1]
+        return learn(stepper, batch, *rest)
 
-    with patch.multiple(
-        RecordedScorer, score=counted(score, 1), differentiate=counted(differentiate, 3)
-    ):
+    with patch.object(RecordedScorer, "score", scored), patch.object(Stepper, "__call__", learned):
         yield pairs
 
 

@@ -9,7 +9,7 @@ from helpers import all_scores, random_embedding
 from torch.testing import assert_close
 
 from rootward.geometry.givens import unzip, zip_pairs
-from rootward.kernels.cpu import native
+from rootward.kernels.cpu import machine_code
 from rootward.kernels.cpu.native import Kernel
 from rootward.kernels.cpu.program import Program
 from rootward.kernels.cpu.values import loop, spans
@@ -48,14 +48,14 @@ def test_a_tensor_that_a_kernel_would_misread_is_refused(tensor):
 
 
 def test_the_cache_is_used_and_survives_damage(tmp_path, monkeypatch):
-    compiled, compile_source = [], native._compile
-    monkeypatch.setattr(native, "_compile", lambda x: compiled.append(x) or compile_source(x))
-    monkeypatch.setattr(native, "CACHE_ROOT", tmp_path)
-    new_compiler = native._compiler.__wrapped__
+    compiled, compile_source = [], machine_code._compile
+    monkeypatch.setattr(machine_code, "_compile", lambda x: compiled.append(x) or compile_source(x))
+    monkeypatch.setattr(machine_code, "CACHE_ROOT", tmp_path)
+    new_compiler = machine_code._compiler.__wrapped__
 
     def compilations_after_a_run():
         compiler = new_compiler()  # as in a new process
-        monkeypatch.setattr(native, "_compiler", lambda: compiler)
+        monkeypatch.setattr(machine_code, "_compiler", lambda: compiler)
         scaling(5.0)(ones := torch.ones(2, 3), 1.0, threads=1)
         assert (ones == 5).all()
         return len(compiled)
@@ -64,7 +64,7 @@ def test_the_cache_is_used_and_survives_damage(tmp_path, monkeypatch):
     (path,) = tmp_path.glob("*/*.o")
     path.write_bytes(path.read_bytes()[:-40])
     assert (compilations_after_a_run(), compilations_after_a_run()) == (2, 2)
-    monkeypatch.setattr(native, "CACHE_ROOT", path)  # no folder can be made there
+    monkeypatch.setattr(machine_code, "CACHE_ROOT", path)  # no folder can be made there
     assert compilations_after_a_run() == 3
 
 

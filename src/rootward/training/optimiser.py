@@ -27,14 +27,14 @@ class LazyAdam:
         is_adam = settings.optimiser == "adam"
         self._decays = (settings.beta1, settings.beta2) if is_adam else (0.0, 1.0)
         gain = 1 - settings.beta2 if is_adam else 1.0
-        self.moments, self._steps = {}, []
+        self.moments, self.steps = {}, []
         for kind, columns in embedding.columns.items():
             table = embedding.tables[kind]
             self.moments[kind] = new_table((len(table), 2, table.shape[1]), table.device)
             rates = table.new_empty(table.shape[1])
             for name, span in columns.items():
                 rates[span] = parameters[name].rate
-            self._steps.append(AdamStep(rates, corrected, *self._decays, gain))
+            self.steps.append(AdamStep(rates, corrected, *self._decays, gain))
         most = max(map(len, embedding.tables.values()))
         self.scratch = torch.zeros(most, dtype=torch.int32, device=embedding.device)
 
@@ -50,6 +50,6 @@ class LazyAdam:
     def update(self, lookups: Sequence[Lookup], gradients: Sequence[Tensor]) -> None:
         """Update some rows of each table."""
         for moments, step, rows, gradient in zip(
-            self.moments.values(), self._steps, lookups, gradients, strict=True
+            self.moments.values(), self.steps, lookups, gradients, strict=True
         ):
             self._kernels.adam(rows, moments, gradient, step, self.scratch)

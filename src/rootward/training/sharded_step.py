@@ -21,6 +21,9 @@ class ShardedStepper(Stepper):
     def is_replayable(self) -> bool:
         return False  # how many rows travel depends on the ids
 
+    def _fused_step(self) -> None:
+        return None
+
     def gradients(self, batch: Batch) -> Gradients:
         processes, shard = self._processes, self.embedding.tables["entity"]
         parts = [_part(batch, rank, processes.size) for rank in range(processes.size)]

@@ -1,7 +1,7 @@
 """One training step: scores, the loss, its gradient, and the update."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +13,9 @@ from rootward.training.optimiser import LazyAdam
 from rootward.training.relation_prediction import relation_loss
 from rootward.training.replay import Replayed
 from rootward.training.sampling import Batch
+
+if TYPE_CHECKING:
+    from rootward.training.fused_step import FusedStep
 
 
 class Gradients(NamedTuple):
@@ -51,6 +54,18 @@ class Stepper:
         self._frozen = [frozen[kind] for kind in embedding.columns] if frozen else []
         self.optimiser = LazyAdam(embedding, embedding.model.settings)
         self._replayed = Replayed() if self.is_replayable() else None
+        self._fused = self._fused_step()
+
+    def _fused_step(self) -> "FusedStep | None":
+        embedding = self.embedding
+        if embedding.device.type != "cpu" or embedding.model.settings.relation_prediction:
+            return None
+        from rootward.kernels.cpu.scoring import CpuScorer
+        from rootward.training.fused_step import FusedStep
+
+        if not isinstance(embedding.scorer, CpuScorer):
+            return None
+        return FusedStep(embedding, embedding.scorer, self.optimiser, self._frozen)
 
     def is_replayable(self) -> bool:
         """An untraced formula may wait for the host, which a CUDA graph does not allow."""
@@ -64,6 +79,8 @@ class Stepper:
     def __call__(self, batch: Batch, step: int, progress: float) -> Tensor:
         """Learn from a batch, and return its loss."""
         self.optimiser.schedule(step, progress)
+        if self._fused and self._fused.suits(batch):
+            return self._fused(batch)
         return self._replayed(self._learn, batch) if self._replayed else self._learn(batch)
 
     def gradients(self, batch: Batch) -> Gradients:

@@ -1,7 +1,8 @@
 """`Kernels` for the CPU. The arithmetic is generated LLVM code, and searches by id are in Numba."""
 
-from rootward.kernels.cpu.filtering import count_rivals, keep_best, mask_known
+from rootward.kernels.cpu.filtering import count_rivals, keep_best
 from rootward.kernels.cpu.losses import loss
+from rootward.kernels.cpu.masking import mask_known
 from rootward.kernels.cpu.rows import adam, distinct
 from rootward.kernels.cpu.scoring import scorer
 

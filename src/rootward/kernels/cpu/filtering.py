@@ -1,4 +1,4 @@
-"""Kernels that skip known answers: masking negatives, counting ranks, and keeping the top k."""
+"""Kernels that skip known answers: counting ranks, and keeping the top k."""
 
 from typing import Any
 
@@ -7,25 +7,15 @@ import torch
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, tiles, view
-from rootward.kernels.cpu.lanes import WIDE, above, load, prefetch
+from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, view
+from rootward.kernels.cpu.lanes import WIDE, above, load
 from rootward.kernels.interface import Known
 
-_ROW_TILE = 512
-_AHEAD = 8  # rows whose answers are fetched from memory ahead of their use
 _MOST_PENDING = 16  # new best scores wait until there are this many, and are merged in together
 
 
 def _views(known: Known) -> tuple[Array, Array, Array]:
     return view(known.answers), view(known.start), view(known.stop)
-
-
-def mask_known(scores: Tensor, block: Tensor, known: Known) -> None:
-    groups, width = block.shape
-    tasks = groups * tiles(scores.shape[0] // groups, _ROW_TILE)
-    buckets = 1 << (8 * width).bit_length()
-    chains = np.empty((min(tasks, torch.get_num_threads()), buckets + width), np.int32)
-    _mask(scores.numpy(), view(block), *_views(known), chains)
 
 
 def count_rivals(
@@ -49,45 +39,6 @@ def _bisect(answers: Array, low: int, high: int, entity: int) -> int:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if answers[middle] < entity else (low, middle)
     return low
-
-
-@threaded_kernel
-def _mask(
-    scores: Array,
-    block: Array,
-    answers: Array,
-    start: Array,
-    stop: Array,
-    chains: Array,
-) -> None:
-    groups, width = block.shape
-    group_size, buckets = len(scores) // groups, chains.shape[1] - width
-    column = scores.shape[1] - width
-    down, threads = tiles(group_size, _ROW_TILE), len(chains)
-    for thread in prange(threads):
-        for task in range(*share(groups * down, thread, threads)):
-            group = task // down
-            # A hash table of the group's columns: each bucket's first, then each column's next.
-            for bucket in range(buckets):
-                chains[thread, bucket] = -1
-            for j in range(width):
-                bucket = block[group, j] & (buckets - 1)
-                chains[thread, buckets + j], chains[thread, bucket] = chains[thread, bucket], j
-            top = group * group_size + task % down * _ROW_TILE
-            for row in range(top, min(top + _ROW_TILE, (group + 1) * group_size)):
-                prefetch(answers, start[min(row + _AHEAD, len(start) - 1)])
-                if stop[row] - start[row] > 16 * width:  # a hub: look up the columns instead
-                    for j in range(width):
-                        place = _bisect(answers, start[row], stop[row], block[group, j])
-                        if place < stop[row] and answers[place] == block[group, j]:
-                            scores[row, column + j] = -np.inf
-                    continue
-                for place in range(start[row], stop[row]):
-                    link = chains[thread, answers[place] & (buckets - 1)]
-                    while link >= 0:
-                        if block[group, link] == answers[place]:
-                            scores[row, column + link] = -np.inf
-                        link = chains[thread, buckets + link]
 
 
 @inline

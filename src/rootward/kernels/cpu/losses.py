@@ -33,14 +33,21 @@ _LEAST_ALPHA = 1e-20  # as good as 0, except that it keeps a masked score at −
 
 
 def loss(kind: Loss, scores: Tensor, weights: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
-    alpha, softmax, logistic = loss_parameters(kind, temperature)
     scores, losses = scores.contiguous(), torch.empty(weights.shape)
+    write_losses(kind, scores, weights.contiguous(), temperature, losses)
+    return losses.sum(), scores
+
+
+def write_losses(
+    kind: Loss, scores: Tensor, weights: Tensor, temperature: float, losses: Tensor
+) -> None:
+    """Write each query's weighted loss, and replace the scores by their gradient."""
+    alpha, softmax, logistic = loss_parameters(kind, temperature)
     _kernel(softmax, logistic)(
-        *(scores, weights.contiguous(), float(alpha) or _LEAST_ALPHA, losses),
+        *(scores, weights, float(alpha) or _LEAST_ALPHA, losses),
         threads=torch.get_num_threads(),
         scratch=4 * WIDE,
     )
-    return losses.sum(), scores
 
 
 @cache

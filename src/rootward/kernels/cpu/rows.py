@@ -1,117 +1,220 @@
 """Sparse updates: the distinct ids of a step, and Adam on their rows."""
 
 from functools import cache, partial
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from rootward.compiling import kernel
-from rootward.kernels.cpu.jit import Array, view
 from rootward.kernels.cpu.native import Kernel, Thread
 from rootward.kernels.cpu.values import (
     CACHE_LINE,
     Index,
     Matrix,
+    Pointer,
     Variable,
     Vector,
+    choose,
     fma,
     if_less,
     loop,
     loop_while,
     spans,
+    when,
 )
 from rootward.kernels.interface import AdamStep, Lookup
 
 # Moments below this become 0 before they decay into subnormals, which are slow.
 _NEGLIGIBLE = 1e-30
-_AHEAD = 4  # rows fetched from memory ahead of their update
-_PREFETCHED_FLOATS = 256
+_FLOATS_AHEAD = 256  # rows are fetched from memory about this far ahead of their update
+_ONLY, _FROZEN = -1, -2  # in `_Places.sums`
 
 
 def distinct(ids: Tensor, scratch: Tensor) -> tuple[Tensor, Tensor]:
-    unique, slots = np.empty(len(ids), np.int64), np.empty(len(ids), np.int64)
-    count = _distinct(view(ids), scratch.numpy(), unique, slots)
-    return torch.from_numpy(unique[:count]), torch.from_numpy(slots)
+    unique, slots, count = (torch.empty(n, dtype=torch.int64) for n in (len(ids), len(ids), 1))
+    _distinct(ids.contiguous(), scratch, unique, slots, count, threads=1)
+    return unique[: int(count)], slots
 
 
-@kernel
-def _distinct(ids: Array, slot_of: Array, unique: Array, slots: Array) -> int:
-    # `slot_of` is never cleared: an entry is valid only if unique[slot] is that id.
-    count = 0
-    for i in range(len(ids)):
-        slot = slot_of[ids[i]]
-        if not (0 <= slot < count and unique[slot] == ids[i]):
-            slot, count = count, count + 1
-            slot_of[ids[i]], unique[slot] = slot, ids[i]
-        slots[i] = slot
-    return count
+@Kernel
+def _distinct(
+    thread: Thread, ids: Matrix, slot_of: Matrix, unique: Matrix, slots: Matrix, total: Matrix
+) -> None:
+    count = Variable(Index("0"))
+    for i in loop(0, ids.rows):
+        row = ids.integer(i)
+        unique.set_integer(count.value, row)
+        slot = _find(row, slot_of, unique, count.value)
+        slot_of.set_integer(row, slot)
+        slots.set_integer(i, slot)
+        count.value = count.value.at_least(slot + 1)
+    total.set_integer(0, count.value)
+
+
+def _find(row: Index, place_of: Pointer, ids: Pointer, end: Index) -> Index:
+    """Where ids[:end] has this id, or else `end`.
+
+    `place_of` is never cleared, so its entry counts only if `ids` confirms it.
+    """
+    place = place_of.integer(row).at_least(0).at_most(end)
+    return choose(ids.integer(place).equals(row), place, end)
 
 
 def adam(rows: Lookup, moments: Tensor, gradient: Tensor, step: AdamStep, scratch: Tensor) -> None:
-    ids = view(rows.ids)
-    lists = np.empty((3, len(ids)), np.int64)
-    count = _chain(ids, scratch.numpy(), lists)
-    _adam_kernel(rows.table.shape[1])(
-        *(rows.table, moments, gradient.contiguous(), torch.from_numpy(lists), count),
-        *(step.rates, step.corrected, float(step.beta1), float(step.beta2), float(step.gain)),
-        threads=min(torch.get_num_threads(), count),
-    )
+    gradient, threads = gradient.contiguous(), torch.get_num_threads()
+    update = SparseAdam(rows.table, moments, step, sums=gradient)
+    update.announce(rows.ids.contiguous(), 0, len(gradient), scratch)
+    update.apply(gradient, 0, threads)
+    update.finish(threads)
 
 
-@kernel
-def _chain(ids: Array, slot_of: Array, lists: Array) -> int:
-    """Link the places of each distinct id into a list, and count the lists.
+class SparseAdam:
+    """One step's update of a table, whose gradient arrives in parts.
 
-    The rows of `lists` get the distinct ids, the first place of each, and each place's next or −1.
+    The rows of all the parts are numbered in order, as *places*. All ids are announced first. An id
+    with only one place is updated as soon as its gradient is there, while that is in the cache. The
+    gradients of a repeated id are added up by each thread, and `finish` then updates its row.
+
+    Args:
+        sums: Memory for those sums, with a row for each place.
+        frozen: The ids below this are not updated.
     """
-    unique, firsts, following = lists[0], lists[1], lists[2]
-    count = _distinct(ids, slot_of, unique, following)
-    for slot in range(count):
-        firsts[slot] = -1
-    for i in range(len(ids) - 1, -1, -1):
-        slot = following[i]
-        following[i], firsts[slot] = firsts[slot], i
-    return count
+
+    def __init__(
+        self, table: Tensor, moments: Tensor, step: AdamStep, sums: Tensor, frozen: int = 0
+    ) -> None:
+        self._sums, self._frozen = sums, frozen
+        self._places = torch.empty(len(_Places._fields), len(sums) + 1, dtype=torch.int64)
+        decays = float(step.beta1), float(step.beta2), float(step.gain)
+        self._adam = table, moments, step.rates, step.corrected, *decays
+        self._apply, self._finish = _kernels(table.shape[1])
+
+    def announce(self, ids: Tensor, start: int, own_start: int, scratch: Tensor) -> None:
+        """Give the ids of the places from `start` on. Calls must follow the places' order.
+
+        The thread that will apply these also applies all earlier places from `own_start` on.
+        """
+        _announce(ids, start, own_start, self._frozen, self._places, scratch, threads=1)
+
+    def apply(self, gradient: Tensor, start: int, threads: int = 1) -> None:
+        """Take the gradient of the places from `start` on."""
+        self._apply(gradient, start, self._places, self._sums, *self._adam, threads=threads)
+
+    def finish(self, threads: int = 1) -> None:
+        self._finish(self._places, self._sums, *self._adam, threads=threads)
+
+
+class _Places(NamedTuple):
+    ids: Pointer
+    sums: Pointer  # the place at which each one's gradient is summed, or else _ONLY or _FROZEN
+    following: Pointer  # for a place that holds a sum: the next sum of the same id, or −1
+    repeated: Pointer  # how many ids are repeated, and then the first place of each
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "_Places":
+        return cls(*map(matrix.row, range(len(cls._fields))))
+
+
+@Kernel
+def _announce(
+    thread: Thread,
+    given: Matrix,
+    start: Index,
+    own_start: Index,
+    frozen: Index,
+    places: Matrix,
+    latest: Matrix,
+) -> None:
+    ids, sums, following, repeated = _Places.of(places)
+    count = Variable(choose(start > 0, repeated.integer(0), 0))
+    for place in loop(start, start + given.rows):
+        row = given.integer(place - start)
+        ids.set_integer(place, row)
+        sums.set_integer(place, choose(row < frozen, _FROZEN, _ONLY))
+        following.set_integer(place, -1)
+        earlier = _find(row, latest, ids, place)
+        latest.set_integer(row, place)
+        with when(earlier < place), when(row < frozen, False):
+            with when(sums.integer(earlier).equals(_ONLY)):
+                sums.set_integer(earlier, earlier)
+                count.value += 1
+                repeated.set_integer(count.value, earlier)
+            sums.set_integer(place, sums.integer(earlier))
+            with when(earlier < own_start):  # that sum belongs to another thread
+                following.set_integer(sums.integer(earlier), place)
+                sums.set_integer(place, place)
+    repeated.set_integer(0, count.value)
 
 
 @cache
-def _adam_kernel(width: int) -> Kernel:
-    return Kernel(partial(_write_adam, width))
+def _kernels(width: int) -> tuple[Kernel, Kernel]:
+    return Kernel(partial(_write_apply, width)), Kernel(partial(_write_finish, width))
 
 
-def _write_adam(
+def _write_apply(
     width: int,
     thread: Thread,
-    table: Matrix,
-    moments: Matrix,
     gradient: Matrix,
-    lists: Matrix,
-    count: Index,
-    rates: Matrix,
-    corrected: Matrix,
-    beta1: Vector,
-    beta2: Vector,
-    gain: Vector,
+    start: Index,
+    places: Matrix,
+    sums: Matrix,
+    *arguments: Matrix | Vector,
 ) -> None:
-    unique, firsts, following = map(lists.row, range(3))
-    rate, epsilon = corrected.number(0), corrected.number(1)
-    for slot in loop(*thread.share(count)):
-        ahead = unique.integer((slot + _AHEAD).at_most(count - 1))
-        for pointer, size in ((table.row(ahead), width), (moments.row(2 * ahead), 2 * width)):
-            for k in range(0, min(size + CACHE_LINE - 1, _PREFETCHED_FLOATS), CACHE_LINE):
-                pointer.prefetch(k)
-        row, first = unique.integer(slot), firsts.integer(slot)
-        total, place = gradient.row(first), Variable(following.integer(first))
-        for repeat in loop_while(place, lambda place: place > -1):
-            more, place.value = gradient.row(repeat), following.integer(repeat)
+    at, update = _Places.of(places), _RowUpdate(width, *arguments)
+    for i in loop(*thread.share(gradient.rows)):
+        place, own = start + i, gradient.row(i)
+        total = at.sums.integer(place)
+        with when(total.equals(_ONLY)):
+            ahead = start + (i + update.rows_ahead).at_most(gradient.rows - 1)
+            update(at.ids.integer(place), own, at.ids.integer(ahead))
+        with when(total.equals(place)):
             for span in spans(width):
-                total[span] += more[span]
-        weights, means, squares = table.row(row), moments.row(2 * row), moments.row(2 * row + 1)
-        for span in spans(width):
-            grad = total[span]
+                sums.row(place)[span] = own[span]
+        with when(total > -1), when(total < place):
+            _add(own, sums.row(total), width)
+
+
+def _write_finish(
+    width: int, thread: Thread, places: Matrix, sums: Matrix, *arguments: Matrix | Vector
+) -> None:
+    at, update = _Places.of(places), _RowUpdate(width, *arguments)
+    count, firsts = at.repeated.integer(0), at.repeated + 1
+    for i in loop(*thread.share(count)):
+        first, ahead = firsts.integer(i), firsts.integer((i + update.rows_ahead).at_most(count - 1))
+        other = Variable(at.following.integer(first))
+        for place in loop_while(other, lambda place: place > -1):
+            _add(sums.row(place), sums.row(first), width)
+            other.value = at.following.integer(place)
+        update(at.ids.integer(first), sums.row(first), at.ids.integer(ahead))
+
+
+def _add(row: Pointer, total: Pointer, width: int) -> None:
+    for span in spans(width):
+        total[span] += row[span]
+
+
+class _RowUpdate:
+    """Writes Adam's update of one row. A later row is fetched in the meantime."""
+
+    def __init__(self, width: int, *arguments: Any) -> None:
+        self._table, self._moments, self._rates, corrected, *self._decays = arguments
+        self._rate, self._epsilon = corrected.number(0), corrected.number(1)
+        self._width, self.rows_ahead = width, min(8, -(-_FLOATS_AHEAD // width))
+
+    def _parts(self, row: Index) -> tuple[Pointer, Pointer, Pointer]:
+        return self._table.row(row), self._moments.row(2 * row), self._moments.row(2 * row + 1)
+
+    def __call__(self, row: Index, gradient: Pointer, later_row: Index) -> None:
+        (weights, means, squares), later = self._parts(row), self._parts(later_row)
+        beta1, beta2, gain = self._decays
+        for pointer in later:
+            pointer.prefetch(self._width - 1, for_writing=True)
+        for span in spans(self._width, CACHE_LINE):
+            for pointer in later:
+                pointer.prefetch(span.start, for_writing=True)
+            grad = gradient[span]
             mean = fma(beta1, means[span], (1 - beta1) * grad)
             square = fma(beta2, squares[span], gain * grad * grad)
             means[span] = if_less(abs(mean), _NEGLIGIBLE, 0.0, mean)
             squares[span] = if_less(square, _NEGLIGIBLE, 0.0, square)
-            weights[span] -= rate * rates[span] * mean / (square.sqrt() + epsilon)
+            weights[span] -= self._rate * self._rates[span] * mean / (square.sqrt() + self._epsilon)

@@ -23,7 +23,7 @@ _GRADIENT_FLOATS = 1 << 27
 
 
 def scorer(formula: Formula) -> Scorer:
-    return _Scorer(formula)
+    return CpuScorer(formula)
 
 
 def _allocate(size: int) -> Tensor:
@@ -50,11 +50,15 @@ class _Buffers(threading.local):
         return self._latest[name]
 
 
-class _Scorer(RecordedScorer):
+class CpuScorer(RecordedScorer):
     lanes = WIDTH
 
     def __init__(self, formula: Formula) -> None:
         super().__init__(formula)
+        self._buffer = _Buffers()
+
+    def release_memory(self) -> None:
+        """Later calls get new buffers. Calls that were recorded keep theirs."""
         self._buffer = _Buffers()
 
     def program(self, stores: Sequence[Store]) -> Program:

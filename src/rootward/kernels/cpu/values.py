@@ -82,6 +82,12 @@ class Index:
     def __mod__(self, other: "Integer") -> "Index":
         return self._with("urem", other)
 
+    def __and__(self, other: "Integer") -> "Index":
+        return self._with("and", other)
+
+    def equals(self, other: "Integer") -> str:
+        return compute(f"icmp eq i64 {self}, {other}")
+
     def __lt__(self, other: "Integer") -> str:
         return compute(f"icmp slt i64 {self}, {other}")
 
@@ -270,7 +276,7 @@ def lanes_within(start: Integer, lanes: int, stop: Integer) -> str:
 
 
 class Pointer:
-    """An address in an array of float32 or of int64. `pointer + n` is n elements further."""
+    """An address in an array of float32, int32 or int64. `pointer + n` is n elements further."""
 
     def __init__(self, name: str, element: str = "float") -> None:
         self.name, self.element = name, element
@@ -285,7 +291,17 @@ class Pointer:
         return (self + offset).name
 
     def integer(self, offset: Integer) -> Index:
+        if self.element == "i32":
+            short = compute(f"load i32, ptr {self._address(offset, 'i32')}")
+            return Index(compute(f"sext i32 {short} to i64"))
         return Index(compute(f"load i64, ptr {self._address(offset, 'i64')}"))
+
+    def set_integer(self, offset: Integer, value: Integer) -> None:
+        if self.element == "i32":
+            short = compute(f"trunc i64 {value} to i32")
+            _do(f"store i32 {short}, ptr {self._address(offset, 'i32')}")
+        else:
+            _do(f"store i64 {value}, ptr {self._address(offset, 'i64')}")
 
     def number(self, offset: Integer) -> Vector:
         return self[Span(offset, 1)]
@@ -314,10 +330,10 @@ class Pointer:
             arguments = ("ptr", address), ("i32", "4"), (f"<{lanes} x i1>", mask)
             _do(_call("void", f"masked.store.v{lanes}f32.p0", (value.type, value.name), *arguments))
 
-    def prefetch(self, offset: Integer) -> None:
+    def prefetch(self, offset: Integer, for_writing: bool = False) -> None:
         """Start to bring that element into the cache."""
-        for_reading = ("i32", "0"), ("i32", "3"), ("i32", "1")
-        _do(_call("void", "prefetch.p0", ("ptr", (self + offset).name), *for_reading))
+        hints = ("i32", str(int(for_writing))), ("i32", "3"), ("i32", "1")  # all levels; data
+        _do(_call("void", "prefetch.p0", ("ptr", (self + offset).name), *hints))
 
 
 class Matrix(Pointer):
