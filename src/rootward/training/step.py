@@ -9,6 +9,7 @@ from torch import Tensor
 from rootward.kernels.interface import Lookup
 from rootward.models.base import Kind, predicts_relations
 from rootward.models.embedding import Embedding
+from rootward.training.corrupted_anchors import loss_with_copies, with_corrupted_copies
 from rootward.training.optimiser import LazyAdam
 from rootward.training.relation_prediction import relation_loss
 from rootward.training.replay import Replayed
@@ -31,13 +32,17 @@ def differentiate(
 ) -> Gradients:
     """The batch's negatives are in rows `negatives[slots]` of the entity table."""
     settings, kernels = embedding.model.settings, embedding.kernels
+    block = slots.view_as(batch.negatives)
+    if settings.corrupt_anchors:
+        batch, block = with_corrupted_copies(batch, negatives, block)
     lookups = embedding.lookups(batch.anchors, batch.relations)
-    scores, pullback = embedding.scorer.differentiate(
-        lookups, batch.answers, negatives, slots.view_as(batch.negatives)
-    )
+    scores, pullback = embedding.scorer.differentiate(lookups, batch.answers, negatives, block)
     scores[:, 1].sub_(batch.handicaps)
-    kernels.mask_known(scores, batch.negatives, batch.known)
-    loss, gradient = kernels.loss(settings.loss, scores, batch.weights, settings.temperature)
+    if settings.corrupt_anchors:
+        loss, gradient = loss_with_copies(embedding, batch, scores)
+    else:
+        kernels.mask_known(scores, batch.negatives, batch.known)
+        loss, gradient = kernels.loss(settings.loss, scores, batch.weights, settings.temperature)
     entities = Lookup(lookups[0].table, torch.cat((batch.anchors, batch.answers, negatives)))
     learned = len(embedding.tables)  # the extra lookup, `for_heads`, has no gradient
     rows = [entities, *lookups[1:learned]]

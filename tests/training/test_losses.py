@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 
 import rootward
 from rootward.errors import SettingsError
@@ -13,11 +13,9 @@ from rootward.training.step import Stepper
 ENTITIES, RELATIONS, DIM = 23, 3, 5
 
 
-def summed_gradients(name, weight):
+def summed_gradients(name, **values):
     """A batch, the weights, and the batch's loss with its gradient for each whole table."""
-    settings = rootward.Settings(
-        model=name, dim=DIM, initial_scale=0.7, negatives=7, relation_prediction=weight
-    )
+    settings = rootward.Settings(model=name, dim=DIM, initial_scale=0.7, negatives=7, **values)
     embedding = Embedding.initial(MODELS[name](settings), ENTITIES, RELATIONS, seeded(0))
     facts = np.random.default_rng(0).integers((ENTITIES, RELATIONS, ENTITIES), size=(19, 3))
     facts = np.unique(facts, axis=0).astype(np.int32)
@@ -32,8 +30,8 @@ def summed_gradients(name, weight):
 
 @pytest.mark.parametrize("name", ["distmult", "complex"])
 def test_the_second_loss_is_the_cross_entropy_over_relations(name):
-    batch, tables, plain = summed_gradients(name, 0.0)
-    both = summed_gradients(name, 3.0)[2]
+    batch, tables, plain = summed_gradients(name)
+    both = summed_gradients(name, relation_prediction=3.0)[2]
 
     leaves = [tables[kind].clone().requires_grad_() for kind in ("entity", "direction")]
     entity, relation = (
@@ -57,3 +55,21 @@ class Negated(MODELS["distmult"]):
 def test_a_model_that_cannot_predict_relations_refuses_the_setting(model):
     with pytest.raises(SettingsError, match="relation_prediction has no effect with the model"):
         rootward.train(model=model, relation_prediction=1, progress=False)
+
+
+@pytest.mark.parametrize("group_size", [1, 4, None])
+def test_with_corrupted_anchors_a_negative_shares_only_the_relation(group_size):
+    values = {"loss": "logistic", "anchor_handicap": None, "group_size": group_size}
+    batch, tables, found = summed_gradients("distmult", corrupt_anchors=True, **values)
+
+    leaves = entity, relation = [tables[kind].clone().requires_grad_() for kind in tables]
+    size, loss = len(batch.anchors) // len(batch.negatives), 0
+    for row, (head, directed, tail) in enumerate(zip(*batch[:3], strict=True)):
+        drawn = batch.negatives[row // size]
+        anchor = drawn[row % size % len(drawn)]
+        positive = (entity[head] * relation[directed]) @ entity[tail]
+        negatives = entity[drawn[drawn != anchor]] @ (entity[anchor] * relation[directed])
+        loss += batch.weights[row] * softplus(torch.cat((-positive[None], negatives))).mean()
+
+    expected = [loss.detach(), *torch.autograd.grad(loss, leaves)]
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
