@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from rootward.api.checking import check_model
     from rootward.api.comparing import compare
     from rootward.api.inspecting import inspect
-    from rootward.api.model import TrainedModel, load
+    from rootward.api.loading import load
+    from rootward.api.model import TrainedModel
     from rootward.api.seeds import SeedRuns, train_seeds
     from rootward.api.training import train, train_sharded
     from rootward.api.tuning import tune
@@ -36,7 +37,7 @@ _HOMES = {
     "check_model": "api.checking",
     "compare": "api.comparing",
     "inspect": "api.inspecting",
-    "load": "api.model",
+    "load": "api.loading",
     "read_graph": "graph.readers",
     "train": "api.training",
     "train_seeds": "api.seeds",

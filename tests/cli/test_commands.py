@@ -124,7 +124,10 @@ def test_help_imports_nothing_heavy():
             "suggest {model} --top 3 --relation borders",
             ROW | {"rank", "confidence", "reason", "path", "decision"},
         ),
-        ("audit {model} --top 3 --folds 2", ROW | {"best_new_tail", "rival", "reason", "decision"}),
+        (
+            "audit {model} --top 3 --folds 2",
+            ROW | {"best_new_tail", "rival", "rival_side", "reason", "decision"},
+        ),
         ("similar {model} France --top 3", {"entity", "distance"}),
     ],
 )
@@ -185,3 +188,20 @@ def test_the_option_that_a_message_names_is_there(run, sample_folder, tmp_path, 
     status, _, err = run(*words)
     assert (status, "--sheet" in err) == (2, True)
     assert run(*words, "--sheet", "new", "--header")[0] == 0
+
+
+def test_a_path_under_the_home_folder_cannot_replace_decisions(
+    run, sample_folder, tmp_path, monkeypatch
+):
+    """A shell leaves the ~ of --out=~/… as it is."""
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (decided := tmp_path / "d.csv").write_text(
+        "head,relation,tail,decision\nPeru,borders,Laos,no\n"
+    )
+    (tmp_path / "some.txt").write_text("Laos\n")
+    query = "predict", sample_folder, "--head=Peru", "--relation=borders", "--candidates=~/some.txt"
+    assert "Laos" in run(*query)[1]
+    status, _, err = run(*query, "--out=~/d.csv", "--overwrite")
+    assert (status, "holds decisions" in err) == (2, True)
+    assert decided.read_text().endswith("no\n")

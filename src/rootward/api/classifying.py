@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _HOW_TO_LABEL = "Add a column named label, with true or false, or give the false triples with"
 
 
-class _Triples:
+class _LabelledRows:
     """The rows of a labelled source, and then those of a source of false triples."""
 
     def __init__(
@@ -42,13 +42,13 @@ class _Triples:
         self.labels = np.concatenate([part.labels for part in self.parts])
         refuse_added_ids(trained.evaluation_embedding, self.facts)
         self.is_trained_on = graph.holds(self.facts, graph.train)
-        self.counts = ~np.isnan(self.labels) & ~self.is_trained_on
+        self.is_counted = ~np.isnan(self.labels) & ~self.is_trained_on
 
-    def need_both_labels(self, name: str, option: str) -> None:
+    def require_both_labels(self, name: str, option: str) -> None:
         for label, word in ((0, "false"), (1, "true")):
             if not (self.labels == label).any():
                 raise InputError(f"No triple {name} is labelled {word}. {_HOW_TO_LABEL} {option}.")
-            if not (self.labels[self.counts] == label).any():
+            if not (self.labels[self.is_counted] == label).any():
                 raise InputError(
                     f"The model was trained on every {word} triple {name}, so none would be a "
                     "test. Use triples that were held out from its training."
@@ -59,7 +59,7 @@ class _Triples:
             return classification.triple_scores(self._trained, self.facts, advance)
 
     def labelled(self, scores: Scores) -> Labelled:
-        return Labelled(self.facts, scores, self.labels == 1).take(self.counts)
+        return Labelled(self.facts, scores, self.labels == 1).take(self.is_counted)
 
 
 def classify(
@@ -71,8 +71,8 @@ def classify(
     reporter: Reporter,
 ) -> Metrics:
     """Each pair of sources is a labelled one, and one of false triples."""
-    graph, asked = trained.graph, _Triples(trained, *sources, options)
-    asked.need_both_labels("to classify", "--negatives")
+    graph, asked = trained.graph, _LabelledRows(trained, *sources, options)
+    asked.require_both_labels("to classify", "--negatives")
     others = _threshold_triples(trained, asked, *for_thresholds, options)
     scores = asked.scores(reporter)
     examples = others.labelled(others.scores(reporter)) if others else asked.labelled(scores)
@@ -90,37 +90,39 @@ def classify(
     usual = thresholds_by(examples._replace(scores=0 * examples.scores)) <= 0
     found = {
         "auc": classification.area_under_roc(counted, is_true),
-        **classification.decision_metrics((scores >= thresholds)[asked.counts], is_true),
+        **classification.decision_metrics((scores >= thresholds)[asked.is_counted], is_true),
         "true": int(is_true.sum()),
         "false": int((~is_true).sum()),
         "trained_on": int(asked.is_trained_on.sum()),
         "threshold_triples": len(examples.facts) if others else None,
-        "baselines": {"majority": classification.decision_metrics(usual[asked.counts], is_true)},
+        "baselines": {
+            "majority": classification.decision_metrics(usual[asked.is_counted], is_true)
+        },
     }
     return found | ({"table": _table(trained, asked, scores, thresholds)} if table else {})
 
 
 def _threshold_triples(
     trained: Trained,
-    asked: _Triples,
+    asked: _LabelledRows,
     source: "Source | None",
     negatives: "Source | None",
     options: Mapping[str, Any],
-) -> _Triples | None:
+) -> _LabelledRows | None:
     """Without those that are to be classified. None means that folds of those serve instead."""
     if source is None:
         if negatives is not None:
             raise ArgumentError("--threshold-negatives needs the true triples: --thresholds-from.")
-        if len(np.unique(pair_codes(asked.facts[asked.counts]))) < classification.FOLDS:
+        if len(np.unique(pair_codes(asked.facts[asked.is_counted]))) < classification.FOLDS:
             raise InputError(
                 f"Triples about fewer than {classification.FOLDS} pairs of entities are too few to "
                 "choose their own thresholds. Give other labelled triples with --thresholds-from."
             )
         return None
-    others = _Triples(trained, source, negatives, options)
-    others.need_both_labels("for the thresholds", "--threshold-negatives")
-    others.counts &= ~trained.graph.holds(others.facts, asked.facts[asked.counts])
-    if len(set(others.labels[others.counts])) < 2:
+    others = _LabelledRows(trained, source, negatives, options)
+    others.require_both_labels("for the thresholds", "--threshold-negatives")
+    others.is_counted &= ~trained.graph.holds(others.facts, asked.facts[asked.is_counted])
+    if len(set(others.labels[others.is_counted])) < 2:
         raise InputError(
             "Thresholds must be chosen on other true and false triples than those to classify. "
             "Give others, or leave --thresholds-from out to cross-validate."
@@ -128,7 +130,9 @@ def _threshold_triples(
     return others
 
 
-def _table(trained: Trained, asked: _Triples, scores: Scores, thresholds: Scores) -> "pd.DataFrame":
+def _table(
+    trained: Trained, asked: _LabelledRows, scores: Scores, thresholds: Scores
+) -> "pd.DataFrame":
     import pandas as pd
 
     columns = {

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from rootward.api.evaluating import Selection
-from rootward.api.model import TrainedModel, load
+from rootward.api.loading import load
+from rootward.api.model import TrainedModel
 from rootward.api.seeds import SeedRuns
 from rootward.arguments import check_type, checked
 from rootward.errors import ArgumentError, InputError

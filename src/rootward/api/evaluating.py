@@ -40,7 +40,7 @@ class Selection(NamedTuple):
         if entities is None and trained.evaluation_embedding.entities < len(graph.entities):
             entities = trained.evaluation_embedding.entities
         if self.relation is not None:
-            named = [self.relation] if isinstance(self.relation, str) else list(self.relation)
+            named = inputs.as_list(self.relation)
             wanted = graph.relations.find_all(named)
             if not named:
                 raise ArgumentError("The list of relations is empty. Name one, or leave it out.")

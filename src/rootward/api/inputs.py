@@ -16,7 +16,7 @@ from rootward.graph.facts import Integers, Triples, renumber
 from rootward.graph.graph import Graph
 from rootward.graph.readers import ReadOptions, Source, grow, read_edges
 from rootward.graph.readers.edges import ONLY_RELATION, Edges
-from rootward.graph.text import TEXT
+from rootward.graph.text import TEXT, nfc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,18 +107,36 @@ def additions_from(
             f"{edges.reading.source} has no relation column, and the model has several relations. "
             f"Add one, with relations such as: {_some_relations(graph)}."
         )
-    # An obsolete id that the source uses again is a new one, which the user has to confirm.
-    used = set(edges.entities.to_pylist())
-    obsolete = {id_: ids for id_, ids in graph.entities.obsolete.items() if id_ not in used}
-    return grow(replace(graph, entities=replace(graph.entities, obsolete=obsolete)), edges)
+    return grow(reusing_obsolete(graph, edges.entities), edges)
+
+
+def reusing_obsolete(graph: Graph, ids: pa.Array) -> Graph:
+    """An obsolete id that is used again counts as a new one, which the user has to confirm."""
+    used = set(ids.to_pylist())
+    obsolete = {id_: later for id_, later in graph.entities.obsolete.items() if id_ not in used}
+    return replace(graph, entities=replace(graph.entities, obsolete=obsolete))
 
 
 def _some_relations(graph: Graph) -> str:
     return ", ".join(graph.relations.labels_of(range(min(20, len(graph.relations)))))
 
 
-def query_from(graph: Graph, head: str | None, relation: str | None, tail: str | None) -> Triples:
-    """One row of (anchor, directed relation)."""
+def queries_from(
+    graph: Graph,
+    query: tuple[str | None, str | None, str | None],
+    table: "Source | None",
+    options: Mapping[str, Any],
+) -> Triples:
+    """Rows of (anchor, directed relation), from one (head, relation, tail) or from a table."""
+    if table is None:
+        refuse_options(options, "queries")
+        return _one_query(graph, *query)
+    if query != (None, None, None):
+        raise InputError("Give either queries, or a relation with a head or a tail.")
+    return _listed_queries(graph, table, options)
+
+
+def _one_query(graph: Graph, head: str | None, relation: str | None, tail: str | None) -> Triples:
     if (head is None) == (tail is None):
         raise InputError("Give a head to ask for tails, or a tail to ask for heads, but not both.")
     if relation is None and len(graph.relations) > 1:
@@ -128,16 +146,13 @@ def query_from(graph: Graph, head: str | None, relation: str | None, tail: str |
     return np.array([[graph.entities.find(anchor), direct(number, head is None)]], np.int32)
 
 
-def queries_from(graph: Graph, source: Source, options: Mapping[str, Any]) -> Triples:
-    """Rows of (anchor, directed relation), from facts whose head or tail is `?` or empty."""
-    edges = read_edges(
-        source, replace(ReadOptions.from_keywords(options), open_ends=True), may_be_new=False
-    ).without_unused()
-    is_open = pc.is_in(edges.entities, pa.array(["", "?"], TEXT))
+def _listed_queries(graph: Graph, source: Source, options: Mapping[str, Any]) -> Triples:
+    """From facts whose head or tail is `?` or empty."""
+    how = replace(ReadOptions.from_keywords(options), open_ends=True)
+    edges = read_edges(source, how, may_be_new=False).without_unused()
+    is_given = ~np.asarray(pc.is_in(edges.entities, pa.array(["", "?"], TEXT)))
     entities = np.full(len(edges.entities), -1)
-    entities[~np.asarray(is_open)] = graph.entities.find_all(
-        edges.entities.filter(pc.invert(is_open))
-    )
+    entities[is_given] = graph.entities.find_all(edges.entities.filter(is_given))
     heads, relations, tails = edges.renumbered(entities, relations_of(graph, edges.relations)).T
     if (wrong := (heads < 0) == (tails < 0)).any():
         raise InputError(
@@ -147,7 +162,16 @@ def queries_from(graph: Graph, source: Source, options: Mapping[str, Any]) -> Tr
     return np.column_stack((np.maximum(heads, tails), direct(relations, heads < 0)))
 
 
-def followed(
+def as_list(texts: str | Iterable[str] | None) -> list[str]:
+    """One text, several, or none."""
+    return [texts] if isinstance(texts, str) else [] if texts is None else list(texts)
+
+
+def relation_number(graph: Graph, relation: str | None) -> int | None:
+    return None if relation is None else graph.relations.find(relation)
+
+
+def subtree_relations(
     graph: Graph, along: str | Iterable[str] | None, *roots: str | None
 ) -> list[int] | None:
     """The relations that the subtrees of these roots follow; None for the default ones."""
@@ -155,8 +179,7 @@ def followed(
         return None
     if all(root is None for root in roots):
         raise InputError("along names the relations that a subtree follows: give its root too.")
-    is_one = isinstance(along, str) or not isinstance(along, Iterable)
-    return [graph.relations.find(relation) for relation in ([along] if is_one else along)]  # type: ignore[arg-type]
+    return [graph.relations.find(relation) for relation in as_list(along)]
 
 
 def limited(
@@ -170,17 +193,9 @@ def limited(
     """The entities that pass every limit given, in rising order; None where none is given."""
     limits = []
     if listed is not None:
-        limits.append(
-            np.unique(
-                graph.entities.find_all([listed] if isinstance(listed, str) else list(listed))
-            )
-        )
+        limits.append(np.unique(graph.entities.find_all(as_list(listed))))
     if prefix is not None:
-        limits.append(
-            np.asarray(
-                pc.indices_nonzero(pc.starts_with(graph.entities.id_column, prefix)), np.int64
-            )
-        )
+        limits.append(np.flatnonzero(pc.starts_with(graph.entities.id_column, nfc(prefix))))
     if under is not None:
         from rootward.graph.hierarchy import subtree
 

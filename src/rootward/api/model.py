@@ -6,62 +6,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from rootward.api import inputs
 from rootward.arguments import check_type, checked
 from rootward.completion.predicting import fact_table, predict, score_columns
-from rootward.errors import ArgumentError, InputError, SettingsError
+from rootward.errors import ArgumentError
 from rootward.evaluation.metrics import Metrics
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source
-from rootward.kernels.threads import prepare_threads
-from rootward.models import checked_class
 from rootward.models.module import EmbeddingModule
 from rootward.progress import Reporter
 from rootward.settings import Settings
 from rootward.storage import folder
 from rootward.trained import Trained
-from rootward.training.devices import choose_device, report_fallback, requested_device
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
     from rootward.curation.decisions import Sources
-
-
-@checked
-def load(
-    path: str | PathLike[str], device: str = "auto", *, model: type | None = None
-) -> "TrainedModel":
-    """Open a model folder.
-
-    Args:
-        path: The folder that `train`, `tune` or `save` wrote.
-        device: `cpu`, `cuda`, or `auto` for a CUDA card that passes a self-check and has room.
-        model: For a model of your own, its class. A folder holds no code.
-
-    Returns:
-        The model, with the graph that it was trained on.
-    """
-    prepare_threads()
-    kind = None if model is None else checked_class(model)
-    device, trained = requested_device(device), folder.load(Path(path).expanduser(), kind)
-    if kind and type(trained.embedding.model) is not kind:
-        raise ArgumentError(
-            f"{path} holds the built-in model {trained.settings.model}, not {kind.name}."
-        )
-    embeddings = filter(None, (trained.embedding, trained.hold_out))
-    size = sum(table.nbytes for embedding in embeddings for table in embedding.tables.values())
-    try:
-        return TrainedModel(trained.to(choose_device(device, size)))
-    except torch.OutOfMemoryError:
-        if device == "auto":
-            report_fallback("the model does not fit on it")
-            return TrainedModel(trained)
-        raise SettingsError("This model does not fit on the card. Use --device cpu.") from None
 
 
 class TrainedModel:
@@ -275,23 +239,15 @@ class TrainedModel:
             `score`, `known` and the names. A ranker adds `embedding_score`, `implied` and `reason`.
         """
         graph = self.graph
-        if queries is None:
-            inputs.refuse_options(options, "queries")
-            asked = inputs.query_from(graph, head, relation, tail)
-        elif (head, relation, tail) == (None, None, None):
-            asked = inputs.queries_from(graph, queries, options)
-        else:
-            raise InputError("Give either queries, or a relation with a head or a tail.")
+        asked = inputs.queries_from(graph, (head, relation, tail), queries, options)
         if skip_implied and (include_known or self._trained.reranker is None):
             cause = (
                 "include_known keeps every answer" if include_known else "the model has no ranker"
             )
             raise ArgumentError(f"skip_implied has no effect, since {cause}.")
-        links = inputs.followed(graph, along, under)
-        top, among = (
-            inputs.at_least_one("top", top),
-            inputs.limited(graph, candidates, prefix, under, links),
-        )
+        followed = inputs.subtree_relations(graph, along, under)
+        among = inputs.limited(graph, candidates, prefix, under, followed)
+        top = inputs.at_least_one("top", top)
         with Reporter(quiet=queries is None or not progress).task("Answering") as advance:
             return predict(
                 self._trained,
@@ -371,14 +327,13 @@ class TrainedModel:
         from rootward.curation.lists import knowledge_after, with_decision_column
 
         graph, reporter = self.graph, Reporter(quiet=not progress)
-        links = inputs.followed(graph, along, subtree, under, head_under)
+        followed = inputs.subtree_relations(graph, along, subtree, under, head_under)
+        number = inputs.relation_number(graph, relation)
         limits = Limits(
-            np.arange(len(graph.relations))
-            if relation is None
-            else graph.relations.find_all([relation]),
-            inputs.limited(graph, None if entity is None else [entity], None, subtree, links),
-            inputs.limited(graph, head_candidates, head_prefix, head_under, links, head_type),
-            inputs.limited(graph, candidates, prefix, under, links, tail_type),
+            np.arange(len(graph.relations)) if number is None else np.array([number]),
+            inputs.limited(graph, entity, None, subtree, followed),
+            inputs.limited(graph, head_candidates, head_prefix, head_under, followed, head_type),
+            inputs.limited(graph, candidates, prefix, under, followed, tail_type),
         )
         top = inputs.at_least_one("top", top)
         knowledge = knowledge_after(self._trained, decisions, reporter)
@@ -399,7 +354,7 @@ class TrainedModel:
         Args:
             top: How many rows to give.
             relation: Only facts of this relation.
-            folds: Into how many parts the facts are dealt. Each trains an embedding.
+            folds: The number of cross-validation folds. Each trains an embedding.
             decisions: Tables with a filled `decision` column, as for `changes`. Decided facts are
                 left out. True ones count as known, and false ones as no evidence.
             progress: Show progress and the notes on standard error.
@@ -408,14 +363,14 @@ class TrainedModel:
             A row for each fact, the most doubtful first; a fact and its mirrors have one. `score`
             is lower the less supports the fact, and the better its rival is. `best_new_tail` names
             the best other tail. `rival` is that tail's id, or the best other head's in a relation
-            that points down, and `reason` is the evidence for it. The table's `attrs` hold `notes`
-            for the reader, and whether the ranker `is_measured`. `decision` is empty, as in
-            `suggest`.
+            that points down; `rival_side` says `tail` or `head`, and `reason` is the evidence for
+            it. The table's `attrs` hold `notes` for the reader, and whether the ranker
+            `is_measured`. `decision` is empty, as in `suggest`.
         """
         from rootward.completion.auditing import audit
         from rootward.curation.lists import knowledge_after, with_decision_column
 
-        number = None if relation is None else self.graph.relations.find(relation)
+        number = inputs.relation_number(self.graph, relation)
         top, reporter = inputs.at_least_one("top", top), Reporter(quiet=not progress)
         knowledge = knowledge_after(self._trained, decisions, reporter)
         return with_decision_column(audit(knowledge, top, folds, number, reporter))
@@ -475,7 +430,7 @@ class TrainedModel:
             top: The most answers for each term and relation.
             decisions: Tables with a filled `decision` column, as for `changes`. A term's decided
                 facts are left out, and its true ones count as `facts`.
-            progress: Whether to show it on standard error.
+            progress: Show progress on standard error.
             **options: How to read the table of terms, as for `read_graph`.
 
         Returns:
@@ -495,7 +450,7 @@ class TrainedModel:
             self._trained,
             listed,
             new_terms.facts_of_terms(self.graph, listed, facts),
-            None if relation is None else self.graph.relations.find(relation),
+            inputs.relation_number(self.graph, relation),
             inputs.at_least_one("top", top),
             decisions,
             Reporter(quiet=not progress),
@@ -642,9 +597,8 @@ class TrainedModel:
         from rootward.report.plots import Choice, plot
 
         check_type("beside", beside, TrainedModel | None)
-        relations = [relation] if isinstance(relation, str) else list(relation or ())
         models = [self._trained] + ([beside._trained] if beside else [])
-        return plot(kind, models, Choice(relations, head, tail, root))
+        return plot(kind, models, Choice(inputs.as_list(relation), head, tail, root))
 
     @checked
     def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,7 +15,7 @@ from rootward.graph.readers import ReadOptions, Source, add_names, read_terms
 from rootward.graph.readers.assembling import with_entities
 from rootward.graph.readers.sources import lists_terms
 from rootward.graph.readers.terms import from_mapping
-from rootward.graph.text import TEXT, TEXT_LIST, empty_as_null, normalised
+from rootward.graph.text import TEXT, TEXT_LIST, empty_as_null, nfc, normalised
 from rootward.graph.vocabulary import Vocabulary
 
 
@@ -40,7 +39,7 @@ def terms_from(
     names, definitions = (
         empty_as_null(normalised(pa.array([text or ""], TEXT))) for text in (name, definition)
     )
-    others = [synonyms] if isinstance(synonyms, str) else list(synonyms or ())
+    others = [nfc(synonym) for synonym in inputs.as_list(synonyms)]
     return Vocabulary("entity", names, names, definitions, pa.array([others or None], TEXT_LIST))
 
 
@@ -92,9 +91,7 @@ def additions(
 
 
 def _with_terms(graph: Graph, terms: Vocabulary) -> Graph:
-    """Old ids gain only the text that they lacked. An obsolete id that is used again is new."""
+    """Old ids gain only the text that they lacked."""
     ids = terms.id_column.filter(pc.invert(pc.is_in(terms.id_column, graph.relations.id_column)))
-    used, entities = set(np.asarray(ids)), with_entities(graph, ids).entities
-    obsolete = {id_: later for id_, later in entities.obsolete.items() if id_ not in used}
-    entities = replace(entities, obsolete=obsolete).described_by(terms, overwrite=False)
-    return replace(graph, entities=entities)
+    graph = with_entities(inputs.reusing_obsolete(graph, ids), ids)
+    return replace(graph, entities=graph.entities.described_by(terms, overwrite=False))

@@ -12,7 +12,7 @@ from rootward.api.training import GraphLike, as_graph, refuse_forgotten_graph, r
 from rootward.arguments import checked
 from rootward.errors import ArgumentError, StorageError
 from rootward.evaluation.metrics import PER_QUERY
-from rootward.progress import Reporter
+from rootward.progress import SILENT, Reporter
 from rootward.settings import Settings
 from rootward.storage import folder
 
@@ -99,7 +99,7 @@ def train_seeds(
         refuse_forgotten_graph(values.get("start_from"), None)
 
     reporter, models = Reporter(quiet=not progress), []
-    graph = as_graph(graph, Reporter(quiet=True))
+    graph = as_graph(graph, SILENT)
     if not graph.is_split and chosen.hold_out_seed is None:
         values["hold_out_seed"] = numbers[0]
     for place, (seed, path) in enumerate(paths.items(), 1):

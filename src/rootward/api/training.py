@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rootward.api.model import TrainedModel, load
+from rootward.api.loading import load
+from rootward.api.model import TrainedModel
 from rootward.arguments import check_type, checked
 from rootward.compiling import compiled_before
 from rootward.errors import ArgumentError, InputError, SettingsError, StorageError
@@ -73,7 +74,7 @@ def train(
         return TrainedModel(trained)
     needs_out = {"resume": resume, "overwrite": overwrite}
     needs_out["checkpoint_seconds"] = "checkpoint_seconds" in request.requested
-    for name in filter(needs_out.get, needs_out):
+    if name := next(filter(needs_out.get, needs_out), None):
         raise SettingsError(f"{name} needs out: the folder that the run is saved in.")
     return TrainedModel(request.plan().run(request.reporter))
 
@@ -180,8 +181,8 @@ class _Request:
         settings = settings or Settings()
         values, kind = split_class(values)
         given = settings.changed(**values)
-        if not (kind or isinstance(start_from, TrainedModel)):  # those have their class at hand
-            model_class(given.model)(given).parameters()
+        if not (kind or isinstance(start_from, TrainedModel)):  # those bring their own class
+            model_class(given.model)(given).parameters()  # refuses an unknown name or a bad dim
         refuse_bad_encoder(given)
         names = requested(settings.given()) - values.keys() | requested(values)
         return cls(
@@ -236,11 +237,11 @@ class _Request:
                     refuse_used(path, overwrite or resume)
                 else:
                     folder.prepare(path)
-                found = (path / checkpoints.NAME).exists(), folder.has_model(path)
+                unfinished, has_model = (path / checkpoints.NAME).exists(), folder.has_model(path)
                 # Without --overwrite, a run may replace only the model that was there at its start.
-                if processes.is_main and all(found) and not overwrite:
-                    found = not checkpoints.is_outdated(path), True
-            unfinished, has_model = processes.gather(found)[0]
+                if processes.is_main and unfinished and has_model and not overwrite:
+                    unfinished = not checkpoints.is_outdated(path)
+            unfinished, has_model = processes.gather((unfinished, has_model))[0]
             job = self.plan()
             seconds = job.model.settings.checkpoint_seconds
             file = checkpoints.CheckpointFile(path, job.identity, seconds, processes)

@@ -29,14 +29,14 @@ def tune(
     progress: bool = True,
     **fixed: Any,
 ) -> TrainedModel:
-    """Search models and settings for `time_limit` seconds, and leave the best model in `out`.
+    """Search models and settings within `time_limit` seconds, and leave the best model in `out`.
 
     A search that `out` already holds is continued.
 
     Args:
         graph: Anything that `train` takes.
         out: A folder for the search's journal and the best model.
-        time_limit: The seconds to search for. The best settings are then trained once more.
+        time_limit: The seconds for the search and for training the best settings once more.
         trials: Also stop once this many have finished, counting those of earlier runs.
         overwrite: Start afresh, and replace whatever model `out` holds.
         progress: Show progress on standard error.
@@ -50,7 +50,7 @@ def tune(
         raise SettingsError("tune needs Optuna. Install it with: pip install optuna")
     from rootward.training import tuning
 
-    Settings(time_limit=time_limit)
+    Settings(time_limit=time_limit)  # refuses a limit that is out of range
     if trials is not None:
         at_least_one("trials", trials)
     fixed, kind = split_class(fixed)
@@ -64,14 +64,8 @@ def tune(
         if kept and not (kept.chosen and journal.exists()):
             folder.refuse_to_replace(path)
         facts = as_graph(graph, reporter)
-        search = tuning.Search(
-            facts,
-            given,
-            [given.model] if "model" in fixed else tuning.MODELS,
-            path,
-            afresh=overwrite,
-            kind=kind,
-        )
+        models = [given.model] if "model" in fixed else tuning.MODELS
+        search = tuning.Search(facts, given, models, path, afresh=overwrite, kind=kind)
         if kept and not search.has_made(kept):
             folder.refuse_to_replace(path)
         best = search.run(deadline, trials, reporter)

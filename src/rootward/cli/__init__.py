@@ -8,13 +8,21 @@ import time
 from importlib import import_module
 from typing import Annotated, NoReturn
 
-from typer import Exit, Option
+from typer import Exit, Option, Typer
 
 import rootward
-from rootward.cli.shared import app
+from rootward.cli.option_groups import with_groups_expanded
 from rootward.errors import LostProcessError, RootwardError
+from rootward.progress import Reporter
 
-__all__ = ["app", "main"]
+app = Typer(
+    help="Hierarchy-aware knowledge graph embeddings: train a model, then ask it what is missing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 
 # In the order of the help. Each is the function of that name, in the module of that name.
 _COMMANDS = (
@@ -25,7 +33,7 @@ _COMMANDS = (
     *("inspect", "levels", "plot", "report", "export"),
 )
 for _name in _COMMANDS:
-    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+    app.command()(with_groups_expanded(getattr(import_module(f"{__name__}.{_name}"), _name)))
 
 
 def _print_version(asked: bool) -> None:
@@ -44,8 +52,6 @@ def _before_any_command(
 
 
 def _stop(error: RootwardError) -> NoReturn:
-    from rootward.progress import Reporter
-
     # The processes of a sharded run share their errors, so one on each machine prints them.
     if os.environ.get("LOCAL_RANK", "0") == "0" or isinstance(error, LostProcessError):
         Reporter().say(f"Error: {error}")

@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
 from rootward.cli.printing import print_json, print_text
+from rootward.progress import count
 
 
 def changes(
-    folder: shared.Folder,
+    folder: options.Folder,
     decisions: Annotated[
         list[Path], Argument(metavar="DECISIONS...", help="Tables with a filled decision column.")
     ],
@@ -19,12 +20,10 @@ def changes(
     out: Annotated[
         Path, Option(metavar="FILE", help="Its suffix chooses the syntax, such as .ttl or .ru.")
     ],
-    overwrite: shared.Overwrite = False,
-    as_json: shared.Json = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
 ) -> None:
     """Write decisions as changes to the graph's source. It does not edit that file."""
-    from rootward.progress import count
-
     summary = rootward.load(folder, "cpu").changes(decisions, format, out, overwrite=overwrite)
     if as_json:
         return print_json(summary)

@@ -1,22 +1,21 @@
 """`rootward classify`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer, print_columns, print_json, print_text
-from rootward.cli.read_options import reads_tables
+from rootward.cli import options
+from rootward.cli.option_groups import Reading, TableOutput
+from rootward.cli.printing import print_columns, print_json, print_text
 
-_TITLES = {"auc": "AUC", "accuracy": "accuracy", "f1": "F1"}
-_TITLES |= {"precision": "precision", "recall": "recall"}
+_TITLES = {name.lower(): name for name in ("AUC", "accuracy", "F1", "precision", "recall")}
 
 
-@reads_tables
 def classify(
-    folder: shared.Folder,
+    *,
+    folder: options.Folder,
     file: Annotated[
         Path, Argument(metavar="FILE", help="Triples, with a column label: true or false.")
     ],
@@ -30,27 +29,24 @@ def classify(
     threshold_negatives: Annotated[
         Path | None, Option(metavar="FILE", help="False triples that go with --thresholds-from.")
     ] = None,
-    out: shared.TableOut = None,
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
-    **reading: Any,
+    output: TableOutput,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    reading: Reading,
 ) -> None:
     """Tell true triples from false ones: AUC, accuracy and F1."""
-    write = deliverer(out, overwrite, as_json=False)
     found = rootward.load(folder, device).classify(
         file,
         negatives=negatives,
         thresholds_from=thresholds_from,
         threshold_negatives=threshold_negatives,
-        table=out is not None,
+        table=output.out is not None,
         progress=not quiet,
-        **reading,
+        **reading.keywords(),
     )
-    if out:
-        write(found.pop("table"))
-    if as_json:
+    if output.out:
+        output.write(found.pop("table"))
+    if output.as_json:
         return print_json(found)
     rows = {file.name: found, "  by each relation's usual label": found["baselines"]["majority"]}
     cells = [[name, *map(row.get, _TITLES)] for name, row in rows.items()]

@@ -1,38 +1,21 @@
 """`rootward evaluate`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer, print_json, print_metrics, print_text, with_baselines
-from rootward.cli.read_options import reads_tables
+from rootward.cli import options
+from rootward.cli.option_groups import FactSelection, Reading, TableOutput
+from rootward.cli.printing import print_json, print_metrics, print_text, with_baselines
 from rootward.errors import ArgumentError
 
-Split = Annotated[
-    str | None, Option(metavar="test|valid", help="The held-out facts to rank. [default: test]")
-]
-Triples = Annotated[Path | None, Option(metavar="FILE", help="Rank these facts instead.")]
-Relations = Annotated[
-    list[str] | None, Option(metavar="R", help="Rank this relation's facts only. Repeatable.")
-]
-Typed = Annotated[bool, Option("--typed", help="Rank each answer among the entities of its type.")]
-Candidates = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Rank only these answers, one to a line, among each other."),
-]
 
-
-@reads_tables
 def evaluate(
-    folder: shared.Folder,
-    split: Split = None,
-    triples: Triples = None,
-    relation: Relations = None,
-    typed: Typed = False,
-    candidates: Candidates = None,
+    *,
+    folder: options.Folder,
+    selection: FactSelection,
     by_relation: Annotated[
         bool, Option("--by-relation", help="Add each relation's metrics.")
     ] = False,
@@ -40,34 +23,28 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Write each query's rank as .tsv, .csv, .json or .parquet."),
     ] = None,
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
-    **reading: Any,
+    overwrite: options.Overwrite = False,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
+    reading: Reading,
 ) -> None:
     """Rank held-out facts afresh, and give the filtered metrics."""
     if overwrite and not ranks:
         raise ArgumentError("--overwrite has no effect without --ranks.")
-    write_ranks = deliverer(ranks, overwrite, as_json=False)
+    output = TableOutput(ranks, overwrite)
     metrics = rootward.load(folder, device).evaluate(
-        split,
-        triples=triples,
-        relation=relation or None,
-        typed=typed,
-        ranks=ranks is not None,
-        progress=not quiet,
-        **shared.limits(candidates, None, None),
-        **reading,
+        ranks=ranks is not None, progress=not quiet, **selection.keywords(), **reading.keywords()
     )
     if ranks:
-        write_ranks(metrics.pop("ranks"))
+        output.write(metrics.pop("ranks"))
     if not by_relation:
         del metrics["by_relation"]
         metrics.get("embedding", {}).pop("by_relation", None)
     if as_json:
         return print_json(metrics)
-    rows = with_baselines(triples.name if triples else split or "test", metrics)
+    name = selection.triples.name if selection.triples else selection.split or "test"
+    rows = with_baselines(name, metrics)
     rows |= {f"{side}s sought": row for side, row in metrics["by_side"].items()}
     print_metrics(rows)
     if by_relation:

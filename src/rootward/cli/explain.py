@@ -5,18 +5,18 @@ from typing import Annotated
 from typer import Argument
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
 from rootward.cli.printing import print_json, print_text
 
 
 def explain(
-    folder: shared.Folder,
+    folder: options.Folder,
     head: Annotated[str, Argument(metavar="HEAD", help="An entity's id or name.")],
     relation: Annotated[str, Argument(metavar="RELATION", help="A relation's id or name.")],
     tail: Annotated[str, Argument(metavar="TAIL", help="An entity's id or name.")],
-    device: shared.Device = "auto",
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
 ) -> None:
     """Give the evidence for a fact. It is known, implied, contradicted or new."""
     found = rootward.load(folder, device).explain(head, relation, tail, progress=not quiet)

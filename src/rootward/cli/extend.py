@@ -1,23 +1,20 @@
 """`rootward extend`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import (
-    print_json,
-    print_text,
-)
-from rootward.cli.read_options import reads_tables
+from rootward.cli import options
+from rootward.cli.option_groups import Reading
+from rootward.cli.printing import print_json, print_text
 
 
-@reads_tables
 def extend(
-    folder: shared.Folder,
-    out: shared.Out,
+    *,
+    folder: options.Folder,
+    out: options.Out,
     file: Annotated[
         Path | None,
         Argument(metavar="[FILE]", help="The facts to add, or a table of terms that have none."),
@@ -26,12 +23,12 @@ def extend(
         bool,
         Option("--allow-new", help="Accept new relations, obsolete ids and near-duplicates."),
     ] = False,
-    overwrite: shared.Overwrite = False,
-    names: shared.Names = None,
-    device: shared.Device = "auto",
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
-    **reading: Any,
+    overwrite: options.Overwrite = False,
+    names: options.Names = None,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
+    reading: Reading,
 ) -> None:
     """Add terms and facts to a model. Its trained vectors stay as they are."""
     from rootward.storage.folder import refuse_to_replace
@@ -39,7 +36,9 @@ def extend(
     if not overwrite:
         refuse_to_replace(out.expanduser())
     model = rootward.load(folder, device)
-    extended = model.extend(file, names=names, allow_new=allow_new, progress=not quiet, **reading)
+    extended = model.extend(
+        file, names=names, allow_new=allow_new, progress=not quiet, **reading.keywords()
+    )
     extended.save(out, overwrite=overwrite)
     summary = {key: extended.record[key] for key in ("seconds", "notes")}
     for part in ("entities", "relations"):

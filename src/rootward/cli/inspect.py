@@ -3,20 +3,13 @@
 from typing import Any
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
+from rootward.cli.option_groups import GraphReading
 from rootward.cli.printing import print_columns, print_json, print_text
-from rootward.cli.read_options import reads_tables
 
 _STRUCTURE = (
-    "triples",
-    "hierarchy",
-    "curvature",
-    "cardinality",
-    "symmetry",
-    "depth",
-    "roots",
-    "cycles",
-    "inverse",
+    *("triples", "hierarchy", "curvature", "cardinality", "symmetry"),
+    *("depth", "roots", "cycles", "inverse"),
 )
 
 
@@ -24,16 +17,11 @@ def _role(row: dict[str, Any]) -> str:
     return ", ".join(word for word in row["role"] if not word.startswith("inverse:"))
 
 
-@reads_tables
 def inspect(
-    graph: shared.GraphSource,
-    names: shared.Names = None,
-    role: shared.Roles = None,
-    as_json: shared.Json = False,
-    **reading: Any,
+    graph: options.GraphSource, reading: GraphReading, as_json: options.Json = False
 ) -> None:
     """Say what a graph holds, and how hierarchical it is."""
-    facts = rootward.read_graph(graph, names=names, roles=shared.roles(role), **reading)
+    facts = reading.read(graph)
     found = rootward.inspect(facts)
     if as_json:
         return print_json(found)

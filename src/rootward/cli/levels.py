@@ -1,25 +1,20 @@
 """`rootward levels`"""
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer
+from rootward.cli import options
+from rootward.cli.option_groups import TableOutput
+from rootward.progress import Reporter
 
 
 def levels(
-    folder: shared.Folder,
-    relation: shared.Relation = None,
-    out: shared.TableOut = None,
-    overwrite: shared.Overwrite = False,
-    as_json: shared.Json = False,
+    *,
+    folder: options.Folder,
+    relation: options.Relation = None,
+    output: TableOutput,
 ) -> None:
     """Give each entity's learned level beside its true depth."""
-    from rootward.progress import Reporter
-
-    deliver = deliverer(out, overwrite, as_json)
-    deliver(table := rootward.load(folder, "cpu").levels(relation))
+    table = rootward.load(folder, "cpu").levels(relation)
+    output.write_or_print(table)
     if table.attrs:
-        Reporter().say(
-            "Rank correlation with depth along {relation}: {correlation:.3f}".format_map(
-                table.attrs
-            )
-        )
+        note = "Rank correlation with depth along {relation}: {correlation:.3f}"
+        Reporter().say(note.format_map(table.attrs))

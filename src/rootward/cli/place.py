@@ -1,23 +1,24 @@
 """`rootward place`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer, print_text
-from rootward.cli.read_options import reads_tables
+from rootward.cli import options
+from rootward.cli.option_groups import Reading, TableOutput
+from rootward.cli.printing import print_text
 from rootward.errors import ArgumentError
+from rootward.progress import Reporter
 
 # These repeat what the user gave, or what the notes say. Files and JSON keep them.
 _NOT_PRINTED = ["existing", "existing_name", "term", "name", "definition", "synonyms", "type"]
 
 
-@reads_tables
 def place(
-    folder: shared.Folder,
+    *,
+    folder: options.Folder,
     file: Annotated[
         Path | None,
         Argument(metavar="[FILE]", help="A table of terms: id, name, definition, synonyms, type."),
@@ -34,22 +35,17 @@ def place(
     facts: Annotated[
         Path | None, Option(metavar="FILE", help="A table of the terms' known facts.")
     ] = None,
-    relation: shared.Relation = None,
+    relation: options.Relation = None,
     top: Annotated[
         int, Option(metavar="K", min=1, help="How many answers for each term and relation.")
     ] = 10,
-    decisions: shared.Decisions = None,
-    out: shared.TableOut = None,
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
-    **reading: Any,
+    decisions: options.Decisions = None,
+    output: TableOutput,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    reading: Reading,
 ) -> None:
     """Give new terms their likeliest parents and other relations."""
-    from rootward.progress import Reporter
-
-    deliver = deliverer(out, overwrite, as_json)
     if fact and (name is None or facts):
         raise ArgumentError(
             "--fact goes with --name. For a table of terms, give --facts FILE alone."
@@ -65,13 +61,13 @@ def place(
         top=top,
         decisions=decisions,
         progress=not quiet,
-        **reading,
+        **reading.keywords(),
     )
     for note in table.attrs["notes"]:
-        (Reporter().say if as_json else print_text)(note)
-    if not (out or as_json):
+        (Reporter().say if output.as_json else print_text)(note)
+    if not (output.out or output.as_json):
         table = table.drop(columns=_NOT_PRINTED + ["known"] * (not table["known"].any()))
-    deliver(table)
+    output.write_or_print(table)
 
 
 def _fact_of(name: str, text: str) -> dict[str, str]:

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
 
 
 def plot(
-    folder: shared.Folder,
+    folder: options.Folder,
     kind: Annotated[
         str,
         Argument(
@@ -28,7 +28,7 @@ def plot(
     beside: Annotated[
         Path | None, Option(metavar="DIR", help="A second model to draw beside it.")
     ] = None,
-    overwrite: shared.Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a picture of what a model has learned."""
     from rootward.report.style import save_figure

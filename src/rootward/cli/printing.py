@@ -1,20 +1,18 @@
 """Results on standard output: aligned columns for people, or one JSON value."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rootward.errors import ArgumentError
-from rootward.storage.atomic import refuse_existing
-from rootward.storage.tables import records, table_format, write_table
+from rich.cells import cell_len
+
+from rootward.progress import printable
+from rootward.storage.tables import records
 
 if TYPE_CHECKING:
     import pandas as pd
 
 METRIC_TITLES = {"mrr": "MRR", "mr": "MR"} | {f"hits@{k}": f"Hits@{k}" for k in (1, 3, 10)}
-_METRICS = ("mr", "hits@1", "hits@3", "hits@10", "facts", "queries")
 
 
 def print_json(value: Any) -> None:
@@ -22,8 +20,6 @@ def print_json(value: Any) -> None:
 
 
 def print_text(text: str) -> None:
-    from rootward.progress import printable
-
     print(printable(text))
 
 
@@ -37,10 +33,6 @@ def _cell(value: Any) -> str:
 
 def print_columns(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Numbers align right. Nothing is cut short or wrapped, so ids can be copied."""
-    from rich.cells import cell_len
-
-    from rootward.progress import printable
-
     texts = [[printable(_cell(value)) for value in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     numeric = [any(type(row[i]) in (int, float) for row in rows) for i in range(len(header))]
@@ -51,12 +43,13 @@ def print_columns(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def print_metrics(rows: Mapping[str, Mapping[str, Any]]) -> None:
-    header = ["", "MRR", "95% interval", "MR", "Hits@1", "Hits@3", "Hits@10", "facts", "queries"]
-    cells = [
-        [name, row["mrr"], "{:.3f}-{:.3f}".format(*row["mrr_interval"]), *map(row.get, _METRICS)]
-        for name, row in rows.items()
-    ]
-    print_columns(header, cells)
+    titles = {"mrr": "MRR", "mrr_interval": "95% interval"} | METRIC_TITLES
+    titles |= {"facts": "facts", "queries": "queries"}
+    cells = []
+    for name, row in rows.items():
+        shown = {**row, "mrr_interval": "{:.3f}-{:.3f}".format(*row["mrr_interval"])}
+        cells.append([name, *map(shown.get, titles)])
+    print_columns(["", *titles.values()], cells)
 
 
 def with_baselines(name: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,33 +58,12 @@ def with_baselines(name: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
     return {name: metrics} | {f"  by {k} alone": row for k, row in others.items()}
 
 
-def deliverer(out: Path | None, overwrite: bool, as_json: bool) -> Callable[["pd.DataFrame"], None]:
-    """A function that prints or writes a table. A bad path is refused now, before the work."""
-    if out is None:
-        if overwrite:
-            raise ArgumentError("--overwrite has no effect without --out.")
-        return partial(print_table, as_json=as_json)
-    table_format(out)
-    if out.is_file():
-        from rootward.curation.decisions import refuse_to_lose_decisions
-
-        refuse_to_lose_decisions(out)
-    refuse_existing(out, overwrite)
-
-    def deliver(table: "pd.DataFrame") -> None:
-        write_table(table, out, overwrite=overwrite)
-        if as_json:
-            print_table(table, as_json)
-
-    return deliver
-
-
 def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     """Aligned columns show an entity as "name (id)", and a relation by its name."""
     if as_json:
         return print_json(records(table))
-    is_for_files = "decision" in table.columns and table["decision"].isna().all()
-    table = table.drop(columns=["decision"] if is_for_files else [])
+    is_undecided = "decision" in table.columns and table["decision"].isna().all()
+    table = table.drop(columns=["decision"] if is_undecided else [])  # only a file needs it
     for column in [name for name in table.columns if f"{name}_name" in table]:
         ids, names = table[column], table.pop(f"{column}_name")
         table[column] = (

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Option
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
 
 
 def report(
-    folder: shared.Folder,
+    folder: options.Folder,
     out: Annotated[Path, Option(metavar="FILE", help="An .html file.")],
-    overwrite: shared.Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write one HTML page: a verdict, the metrics and a term browser."""
     rootward.load(folder, "cpu").report(out, overwrite=overwrite)

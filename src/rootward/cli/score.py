@@ -1,25 +1,22 @@
 """`rootward score`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer
-from rootward.cli.read_options import reads_tables
+from rootward.cli import options
+from rootward.cli.option_groups import Reading, TableOutput
 
 
-@reads_tables
 def score(
-    folder: shared.Folder,
+    *,
+    folder: options.Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="A table of facts.")],
-    out: shared.TableOut = None,
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    as_json: shared.Json = False,
-    **reading: Any,
+    output: TableOutput,
+    device: options.Device = "auto",
+    reading: Reading,
 ) -> None:
     """Score each fact in a file, and keep the file's other columns."""
-    deliverer(out, overwrite, as_json)(rootward.load(folder, device).score_table(file, **reading))
+    output.write_or_print(rootward.load(folder, device).score_table(file, **reading.keywords()))

@@ -8,12 +8,13 @@ from typing import Annotated
 
 from typer import Option
 
-from rootward.cli import shared
+from rootward.cli import options
 from rootward.errors import SettingsError
+from rootward.progress import Reporter
 
 
 def serve(
-    folder: shared.Folder,
+    folder: options.Folder,
     port: Annotated[
         int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 is any free port.")
     ] = 8642,
@@ -24,12 +25,11 @@ def serve(
             help="Keeps the decisions. Further ones are only read. [default: DIR/decisions.csv]",
         ),
     ] = None,
-    device: shared.Device = "auto",
+    device: options.Device = "auto",
 ) -> None:
     """Review facts and new terms in a browser. It has a JSON API too."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise SettingsError("serve needs Starlette and Uvicorn: pip install 'rootward[serve]'")
-    from rootward.progress import Reporter
     from rootward.server.running import listening
 
     # A request to stop is handled like Ctrl-C, so that a running `suggest` ends too.

@@ -5,17 +5,16 @@ from typing import Annotated
 from typer import Argument
 
 import rootward
-from rootward.cli import shared
-from rootward.cli.printing import deliverer
+from rootward.cli import options
+from rootward.cli.option_groups import TableOutput
 
 
 def similar(
-    folder: shared.Folder,
+    *,
+    folder: options.Folder,
     entity: Annotated[str, Argument(metavar="ENTITY", help="An id or a name.")],
-    top: shared.Top = 10,
-    out: shared.TableOut = None,
-    overwrite: shared.Overwrite = False,
-    as_json: shared.Json = False,
+    top: options.Top = 10,
+    output: TableOutput,
 ) -> None:
     """Give the nearest entities in the model's own geometry."""
-    deliverer(out, overwrite, as_json)(rootward.load(folder, "cpu").similar(entity, top))
+    output.write_or_print(rootward.load(folder, "cpu").similar(entity, top))

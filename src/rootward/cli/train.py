@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import rootward
-from rootward.cli import shared
+from rootward.cli import options
+from rootward.cli.option_groups import GraphReading, TrainingOptions
 from rootward.cli.printing import (
     METRIC_TITLES,
     print_columns,
@@ -17,29 +18,21 @@ from rootward.cli.printing import (
     print_text,
     with_baselines,
 )
-from rootward.cli.read_options import reads_tables
-from rootward.cli.shared import given, with_assignments
 from rootward.errors import ArgumentError
+from rootward.progress import count
 from rootward.storage.tables import records
 
-_KEYS = (
-    "valid",
-    "test",
-    "placement",
-    "epochs",
-    "seconds",
-    "seconds_per_epoch",
-    "resumed_from_step",
-    "leakage",
-    "notes",
+_JSON_KEYS = (
+    *("valid", "test", "placement", "epochs", "seconds", "seconds_per_epoch"),
+    *("resumed_from_step", "leakage", "notes"),
 )
 
 
-@reads_tables
 def train(
-    out: shared.Out,
+    *,
+    out: options.Out,
     graph: Annotated[
-        str | None, Argument(metavar="[GRAPH]", help=f"{shared.GRAPH_HELP} [default: the sample]")
+        str | None, Argument(metavar="[GRAPH]", help=f"{options.GRAPH_HELP} [default: the sample]")
     ] = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="hake, roth, refh, atth, … [default: by the graph]")
@@ -49,40 +42,28 @@ def train(
     ] = None,
     recipe: Annotated[str | None, Option(metavar="fast|best|paper", help="[default: fast]")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="[default: by the recipe]")] = None,
-    evidence: shared.Evidence = None,
-    encoder: shared.Encoder = None,
-    seed: shared.Seed = None,
     seeds: Annotated[
         str | None,
         Option(metavar="N|A,B,…", help="Train N seeds, or these, on one split, into DIR/seed-*."),
     ] = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Shorten the schedule to fit this time.")
     ] = None,
-    target_relation: shared.TargetRelations = None,
-    hold_out_size: shared.HoldOutSize = None,
-    hold_out_seed: shared.HoldOutSeed = None,
-    set_: shared.Set = None,
+    training: TrainingOptions,
     resume: Annotated[bool, Option("--resume", help="Continue from the last checkpoint.")] = False,
     start_from: Annotated[
         Path | None,
         Option("--from", metavar="DIR", help="Start from this model's weights."),
     ] = None,
-    overwrite: shared.Overwrite = False,
-    names: shared.Names = None,
-    role: shared.Roles = None,
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
-    **reading: Any,
+    overwrite: options.Overwrite = False,
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
+    reading: GraphReading,
 ) -> None:
     """Train a model on a graph, measure it, and save it."""
-    values = given(model=model, dim=dim, recipe=recipe, epochs=epochs, seed=seed, device=device)
-    values |= given(threads=threads, time_limit=time_limit)
-    values |= given(evidence=evidence, encoder=encoder)
-    values |= shared.hold_out(target_relation, hold_out_size, hold_out_seed)
-    settings = rootward.Settings(**with_assignments(values, set_))
+    settings = training.settings(
+        model=model, dim=dim, recipe=recipe, epochs=epochs, time_limit=time_limit
+    )
     if graph is None:
         from rootward.api.training import refuse_forgotten_graph
         from rootward.storage.folder import seed_folders
@@ -90,7 +71,7 @@ def train(
         for path in (out, *seed_folders(out)) if seeds else (out,):
             refuse_forgotten_graph(start_from, path)
     is_sharded = int(os.environ.get("WORLD_SIZE", 1)) > 1  # as torchrun sets it
-    read = partial(rootward.read_graph, graph, names=names, roles=shared.roles(role), **reading)
+    read = partial(reading.read, graph)
     run: dict[str, Any] = {"out": out, "overwrite": overwrite, "resume": resume}
     run |= {"start_from": start_from, "progress": not quiet}
     if seeds is not None:
@@ -99,9 +80,9 @@ def train(
         chosen = _seeds(seeds, "seed" in settings.given())
         runs = rootward.train_seeds(read, settings, seeds=chosen, **run)
         _print_seeds(runs, out, as_json)
-    elif trained := (rootward.train_sharded if is_sharded else rootward.train)(
-        read, settings, **run
-    ):
+        return
+    call = rootward.train_sharded if is_sharded else rootward.train
+    if trained := call(read, settings, **run):  # of a sharded run, only the main process has it
         print_outcome(trained, out, as_json)
 
 
@@ -132,12 +113,10 @@ def _print_seeds(runs: "rootward.SeedRuns", out: Path, as_json: bool) -> None:
 
 
 def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) -> None:
-    from rootward.progress import count
-
     record = trained.record
     if as_json:
         return print_json(
-            {key: record[key] for key in _KEYS} | {"settings": trained.settings.model_dump()}
+            {key: record[key] for key in _JSON_KEYS} | {"settings": trained.settings.model_dump()}
         )
     rows: dict[str, Any] = {}
     for split in filter(record.get, ("valid", "test")):
@@ -148,12 +127,11 @@ def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) ->
     else:
         print_text(" ".join(record["notes"]))
     if placement := record["placement"]:
-        print_text(
-            "{}Placing {terms:,} held-out terms by their text: the first guess is a parent for "
-            "{hits@1:.0%}, and one is in the top ten for {hits@10:.0%} (MRR {mrr:.3f}).".format(
-                "\n" * bool(rows), **placement
-            )
+        summary = (
+            "Placing {terms:,} held-out terms by their text: the first guess is a parent for "
+            "{hits@1:.0%}, and one is in the top ten for {hits@10:.0%} (MRR {mrr:.3f})."
         )
+        print_text(("\n" if rows else "") + summary.format_map(placement))
     for split, shares in record["leakage"].items():
         if any(shares.values()):
             print_text(

@@ -115,6 +115,7 @@ def _table(knowledge: Knowledge, facts: Triples, scores: Array, rivals: Array) -
         known=np.ones(len(facts), bool),
         best_new_tail=spelled(rivals[:, TAILS], graph.entities.labels_of),
         rival=spelled(directed[:, 2], graph.entities.ids_of),
+        rival_side=np.where(has_rival, np.array(["tail", "head"], object)[sides], None).tolist(),
         reason=reasons.tolist(),
     )
 

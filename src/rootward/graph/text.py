@@ -14,11 +14,16 @@ _SPACE = " \t\r\n\u00a0\ufeff"
 _GUARDED = re.compile(r"'+\s*(=|@|[-+](?!\d+(\.\d+)?$))")
 
 
+def nfc(text: str) -> str:
+    """In Unicode's composed form, so that é is one character however it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
 def normalised(texts: pa.Array) -> pa.Array:
     """Without surrounding space, and in Unicode's composed form (NFC)."""
     texts = pc.utf8_trim(texts, _SPACE)
     foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
-    composed = [unicodedata.normalize("NFC", text) for text in texts.filter(foreign).to_pylist()]
+    composed = [nfc(text) for text in texts.filter(foreign).to_pylist()]
     return pc.replace_with_mask(texts, foreign, pa.array(composed, TEXT)) if composed else texts
 
 

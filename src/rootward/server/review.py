@@ -53,9 +53,8 @@ class Review:
         return {"state": state, "notes": notes, "rows": rows}
 
     def _replacement(self, row: Row) -> Row:
-        """The audited fact with its rival in place of the end that the reason names."""
-        end = "head" if row["reason"].startswith("for the head") else "tail"
-        fact = dict(zip(_PARTS, _fact_of(row), strict=True)) | {end: row["rival"]}
+        """The audited fact with its rival in place of its head or its tail."""
+        fact = dict(zip(_PARTS, _fact_of(row), strict=True)) | {row["rival_side"]: row["rival"]}
         return fact | self._names(_fact_of(fact), None)
 
     def refresh(self, asked: arguments.Queue) -> Row:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import uvicorn
 
-from rootward.api.model import load
+from rootward.api.loading import load
 from rootward.curation.store import DecisionStore
 from rootward.errors import SettingsError
 from rootward.kernels.threads import prepare_threads
