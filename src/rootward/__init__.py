@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from rootward.storage.tables import write_table
     from rootward.training.events import TrainingEvent
 
+__version__ = "0.2.0"
+
 # Each is imported when it is first used, so that reading a graph never imports PyTorch.
 _HOMES = {
     "Graph": "graph.graph",
@@ -68,10 +70,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        from importlib.metadata import version
-
-        return version("rootward")
     if name not in _HOMES:
         raise AttributeError(f"module 'rootward' has no attribute {name!r}")
     return getattr(import_module(f"rootward.{_HOMES[name]}"), name)
