@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -11,12 +12,14 @@ METRICS = {"mrr", "mr", "hits@1", "hits@3", "hits@10", "queries"}
 ROW = {"head", "relation", "tail", "score", "known"}
 
 
-def test_the_sample_prints_metrics_and_predictions(run, tmp_path):
-    status, out, err = run("train", "--out", tmp_path)
+def test_the_sample_prints_metrics_and_predictions(run, sample_folder, tmp_path):
+    status, out, err = run(
+        "train", "--out", shutil.copytree(sample_folder, tmp_path / "m"), "--resume"
+    )
     assert status == 0
     assert all(words in out for words in ("MRR", "by frequency", "held-out facts", "Saved in"))
     assert "1,303 kept" in err
-    assert "dim" in err
+    assert "nothing is trained" in err
 
 
 def test_json_keeps_its_keys_and_ids_keep_their_zeros(run, tmp_path):
@@ -31,23 +34,10 @@ def test_json_keeps_its_keys_and_ids_keep_their_zeros(run, tmp_path):
         assert status == 0
         return json.loads(text)
 
-    trained = value(
-        "train",
-        graph,
-        "--out",
-        out,
-        "--epochs",
-        3,
-        "--set",
-        "anchor_handicap=none",
-        "--set",
-        "negatives=5",
-    )
-    assert (trained["epochs"], trained["resumed_from_step"], trained["settings"]["negatives"]) == (
-        3,
-        0,
-        5,
-    )
+    settings = "--epochs", 3, "--set", "anchor_handicap=none", "--set", "negatives=5"
+    trained = value("train", graph, "--out", out, *settings)
+    assert (trained["epochs"], trained["resumed_from_step"]) == (3, 0)
+    assert trained["settings"]["negatives"] == 5
     assert trained["seconds"] > trained["seconds_per_epoch"] > 0
     for split in ("valid", "test"):
         fresh = value("evaluate", out, "--split", split, "--by-relation")
@@ -69,7 +59,17 @@ def test_json_keeps_its_keys_and_ids_keep_their_zeros(run, tmp_path):
 
 def test_names_are_taken_and_shown_as_plain_text(run, tmp_path):
     (tmp_path / "names.tsv").write_text("France\t[bold]Gaul\x1b[2J\n")
-    run("train", "--out", tmp_path / "m", "--epochs", 1, "--names", tmp_path / "names.tsv")
+    run(
+        "train",
+        "--out",
+        tmp_path / "m",
+        "--epochs",
+        1,
+        "--evidence",
+        "embedding",
+        "--names",
+        tmp_path / "names.tsv",
+    )
     _, out, _ = run(
         "predict", tmp_path / "m", "--head", "[bold]Gaul\x1b[2J", "--relation", "borders"
     )
@@ -166,7 +166,7 @@ def test_the_other_commands_leave_their_files(run, sample_folder, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "train {book} --out {new} --set epochs=1",
+        "train {book} --out {new} --epochs 1 --evidence embedding",
         "tune {book} --out {new} --time-limit 9 --trials 1 --model rote --set epochs=1",
         "inspect {book}",
         "extend {model} {book} --out {new}",
@@ -183,7 +183,7 @@ def test_the_option_that_a_message_names_is_there(run, sample_folder, tmp_path, 
     with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
         for sheet in ("old", "new"):
             facts.to_excel(writer, sheet_name=sheet, index=False)
-    words = arguments.replace(" --set epochs=1", " --set epochs=1").split()
+    words = arguments.split()
     words = [word.format(book=book, new=tmp_path / "new", model=sample_folder) for word in words]
     status, _, err = run(*words)
     assert (status, "--sheet" in err) == (2, True)
@@ -205,3 +205,10 @@ def test_a_path_under_the_home_folder_cannot_replace_decisions(
     status, _, err = run(*query, "--out=~/d.csv", "--overwrite")
     assert (status, "holds decisions" in err) == (2, True)
     assert decided.read_text().endswith("no\n")
+
+
+def test_predict_says_how_to_leave_out_implied_answers(run, plants_folder):
+    query = "predict", plants_folder, "--head", "sepal margin", "--relation", "part_of", "--json"
+    _, out, err = run(*query)
+    assert (json.loads(out)[0]["implied"], "--skip-implied" in err) == (True, True)
+    assert "--skip-implied" not in run(*query, "--skip-implied")[2]

@@ -17,6 +17,7 @@ def graph(tmp_path):
 def test_the_hold_out_is_set_apart_from_the_model(run, graph, tmp_path):
     options = ["--target-relation", "r0", "--target-relation", "r2", "--hold-out-size", 30]
     options += ["--hold-out-seed", 5, "--epochs", 1, "--dim", 4, "--role", "below=is_a"]
+    options += ["--evidence", "embedding"]
     for seed in "12":
         status, out, _ = run("train", graph, "--out", tmp_path / seed, "--seed", seed, *options)
         assert status == 0

@@ -174,6 +174,25 @@ def test_a_thesaurus_gets_plain_statements_from_both_ends(thesaurus, tmp_path):
     }
 
 
+@pytest.mark.parametrize(("tag", "written_tag"), [("@fr-CA", "@fr-ca"), ("", "")])
+def test_a_new_term_is_written_as_the_source_spells_its_own(
+    quick_model, written, tmp_path, tag, written_tag
+):
+    """With its language tag, and under an IRI whose accent is decomposed."""
+    parent = f"{EX}cafe\u0301"
+    (tmp_path / "t.nt").write_text(
+        f'<{EX}b> <{SKOS}broader> <{parent}> .\n<{parent}> <{SKOS}prefLabel> "café"{tag} .\n',
+        "utf-8",
+    )
+    model = quick_model(tmp_path / "t.nt")
+    rows = [placed(f"{EX}c", "moka", "café", f"{SKOS}broader")]
+    text = written(model, rows, "rdf", "c.nt")[0]
+    assert f'"moka"{written_tag} .' in text
+    assert f"<{SKOS}broader> <{parent}>" in text
+    template = f"A{'L' * bool(tag)} skos:prefLabel{written_tag}\t"
+    assert template in written(model, rows, "robot", "c.tsv")[0]
+
+
 def test_a_table_written_as_n_triples_has_the_sources_form(toy, tmp_path):
     table = toy.predict("shoot", "part of", candidates=["soil", "plant"])
     table = table.assign(decision=np.where(table["tail"] == "T:1", "false", ""))

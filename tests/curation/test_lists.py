@@ -25,6 +25,7 @@ def test_place_remembers_and_its_table_gives_the_changes(organs_folder, run, tmp
     out, decided = tmp_path / "placed.csv", tmp_path / "decided.csv"
     first = place().query("relation == 'is_a'")
     assert first["decision"].isna().all()
+    assert list(first.columns[5:7]) == ["tail_name", "decision"]  # where a curator sees both
     first.assign(decision=["no", "no", ""]).to_csv(decided, index=False)
     second = place("--decisions", decided).query("relation == 'is_a'")
     assert facts(second)[0] == facts(first)[2] and second["rank"].tolist() == ["1", "2", "3"]

@@ -57,6 +57,7 @@ SAVED = {
     "leading empty column": "".join(f"\t{line}\n" for line in TSV.splitlines()),
     "spaces": TSV.replace("\t", " \t "),
     "repeats": CSV + CSV,
+    "markdown fence": f"```csv\n{CSV}```\n",
     "any order and case": csv_of(FRAME.iloc[:, ::-1], ["Tail", "RELATION", "Head"]),
     "kgx": csv_of(
         FRAME.assign(a="RO:1", b="x"),

@@ -68,6 +68,70 @@ def test_a_header_of_unusual_names_is_no_entity(tmp_path):
     assert graph.entities.labels_of(range(len(graph.entities))) == ["first", "b", "last"]
 
 
+NAMES = "id,name\na,first\nz,last\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f"```csv\n{NAMES}```\n", NAMES * 2, f"{NAMES}Exported today\n", f"{NAMES}# a note\n"],
+    ids=["fence", "joined", "footer", "comment"],
+)
+def test_what_surrounds_a_names_table_is_no_entity(tmp_path, content):
+    (tmp_path / "n.csv").write_text(content)
+    graph = read_graph([("a", "r", "b")], names=tmp_path / "n.csv")
+    assert graph.entities.labels_of(range(len(graph.entities))) == ["first", "b", "last"]
+
+
+@pytest.mark.parametrize("table", ["name\nsaw\nawl", "name,definition\nsaw,\nawl,", "saw\nawl"])
+def test_a_fence_is_no_term_to_place(tmp_path, table):
+    (tmp_path / "t.csv").write_text(f"```csv\n{table}\n```\n")
+    assert read_terms(tmp_path / "t.csv", ReadOptions()).ids == ["saw", "awl"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"a": "first", "b": None},
+        {"a": "first", "b": np.nan},
+        {"id": ("a", "b"), "name": ("first", None)},
+        {"curie": np.array(["a"]), "label": np.array(["first"])},
+    ],
+    ids=["None", "NaN", "tuples", "arrays"],
+)
+def test_names_in_a_dict(names):
+    entities = read_graph([("a", "r", "b")], names=names).entities
+    assert entities.labels_of(range(len(entities))) == ["first", "b"]
+
+
+# The test writes each è as a decomposed é.
+ACCENTED = {
+    "o.obo": "[Term]\nid: T:cafè\nname: thè\nis_a: T:1\n[Term]\nid: T:café\nrelationship: pré T:1\n"
+    "relationship: prè T:gonè\n[Term]\nid: T:goné\nis_obsolete: true\n"
+    "[Typedef]\nid: prè\nis_symmetric: true\n",
+    "o.ttl": "@prefix owl: <http://www.w3.org/2002/07/owl#> .\n"
+    "@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .\n"
+    '<T:cafè> rdfs:label "thè" ; rdfs:subClassOf <T:1> . <T:café> <pré> <T:1> ; <prè> <T:gonè> .\n'
+    "<T:goné> owl:deprecated true . <prè> a owl:SymmetricProperty .",
+}
+
+
+@pytest.mark.parametrize("name", ACCENTED)
+def test_both_forms_of_an_accent_are_one_term(read, name):
+    graph = read(ACCENTED[name].replace("è", "e\u0301"), name)
+    assert graph.entities.ids == ["T:1", "T:café"]
+    assert graph.entities.labels_of([1]) == ["thé"]
+    assert graph.entities.lookup(["thé", "the\u0301", "T:cafe\u0301"]).tolist() == [1, 1, 1]
+    assert graph.declared_roles["pré"].symmetric
+    with pytest.raises(UnknownNameError, match="obsolete"):
+        graph.entities.find("T:gone\u0301")
+
+
+def test_ids_that_were_stored_decomposed_are_found_in_either_form():
+    """As in a model of format 1."""
+    vocabulary = Vocabulary("entity", pa.array(["a", "e\u0301"], TEXT))
+    assert vocabulary.lookup(["é", "e\u0301"]).tolist() == [1, 1]
+
+
 def test_growing_keeps_the_old_numbers_and_gains_the_new_text():
     old = read_graph(AWKWARD / "instance.obo")
     grown, facts = grow(old, read_edges(AWKWARD / "intersection.obo", ReadOptions()))

@@ -44,9 +44,7 @@ def test_every_kind_draws_names_as_text(models, kind):
 
 def test_a_histogram_counts_the_relations_own_moduli(models):
     model = models["hake"]
-    moduli = model._trained.embedding.weights["relation_modulus"][
-        model.graph.relations.find("part_of")
-    ].abs()
+    moduli = np.abs(model.weights["relation_modulus"][model.graph.relations.find("part_of")])
     bars = [
         bar for bar in model.plot("moduli", relation="part_of").axes[0].patches if bar.get_height()
     ]

@@ -610,4 +610,4 @@ class TrainedModel:
         """
         from rootward.report.page import write_report
 
-        write_report(self._trained, path, overwrite)
+        write_report(self._trained, Path(path).expanduser(), overwrite)

@@ -14,7 +14,7 @@ from rootward.graph.graph import Graph, no_triples
 from rootward.graph.readers import ReadOptions, Source, add_names, read_terms
 from rootward.graph.readers.assembling import with_entities
 from rootward.graph.readers.sources import lists_terms
-from rootward.graph.readers.terms import from_mapping
+from rootward.graph.readers.term_tables import from_mapping
 from rootward.graph.text import TEXT, TEXT_LIST, empty_as_null, nfc, normalised
 from rootward.graph.vocabulary import Vocabulary
 
@@ -80,9 +80,8 @@ def additions(
     if source is None:
         if names is None:
             raise InputError("Give the facts to add, or a table of new terms.")
-        if isinstance(names, Mapping) and not isinstance(names.get("name"), list):
-            return _with_terms(graph, from_mapping(names)), facts
-        return _with_terms(graph, _listed(names, options)), facts
+        terms = from_mapping(names)
+        return _with_terms(graph, _listed(names, options) if terms is None else terms), facts
     if lists_terms(source, how):
         grown = _with_terms(graph, _listed(source, options))
     else:

@@ -247,7 +247,9 @@ class _Request:
             file = checkpoints.CheckpointFile(path, job.identity, seconds, processes)
             if resume and has_model and not (unfinished or overwrite):
                 with processes.together():
-                    return _finished_already(job, path) if processes.is_main else None
+                    finished = _finished_already(job, path) if processes.is_main else None
+                self.reporter.say(f"{path} holds this run's finished model, so nothing is trained.")
+                return finished
             if resume and unfinished:
                 file.load()
             try:

@@ -8,6 +8,7 @@ from typer import Option
 import rootward
 from rootward.cli import options
 from rootward.cli.option_groups import AnswerLimits, Reading, TableOutput
+from rootward.progress import Reporter
 
 
 def predict(
@@ -46,3 +47,5 @@ def predict(
         **limits.keywords(),
     )
     output.write_or_print(table)
+    if "implied" in table and table["implied"].any() and not (quiet or include_known):
+        Reporter().say("Implied answers come first. To leave them out, add --skip-implied.")

@@ -1,19 +1,18 @@
 """The changes to a graph's source that a curator's decisions ask for."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from rootward.curation.decisions import Decision, Decisions, Term, label_of
+from rootward.curation.decisions import Decision, Decisions, Term
 from rootward.errors import InputError
 from rootward.graph import iris
-from rootward.graph.facts import Integers, Triples
+from rootward.graph.facts import Fact, Triples
 from rootward.graph.graph import Graph
 from rootward.graph.mirrors import rules_of
-from rootward.graph.source_form import Fact, SourceForm
-from rootward.graph.text import TEXT
+from rootward.graph.source_form import SourceForm
 from rootward.graph.vocabulary import UNKNOWN
 from rootward.progress import count
 from rootward.trained import Trained
@@ -30,18 +29,21 @@ class Changes:
     new_terms: list[Term]
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def is_thesaurus(self) -> bool:
         ids = self.graph.relations.id_column
         is_skos = pc.starts_with(ids, iris.SKOS).true_count > 0
         return self.graph.source_language == "rdf" and bool(is_skos)
 
+    @cached_property
+    def _new_names(self) -> dict[str, str]:
+        return {term.id: term.name for term in self.new_terms}
+
     def entity_label(self, id_: str) -> str:
-        names = (term.name for term in self.new_terms if term.id == id_)
-        return next(names, None) or label_of(self.graph.entities, id_)
+        return self._new_names.get(id_) or self.graph.entities.label_of(id_)
 
     def relation_label(self, id_: str) -> str:
-        return label_of(self.graph.relations, id_)
+        return self.graph.relations.label_of(id_)
 
     def describe(self, fact: Fact) -> str:
         head, tail = map(self.entity_label, fact[::2])
@@ -50,11 +52,12 @@ class Changes:
     def source_form(self) -> SourceForm:
         """For these changes' terms. Raises InputError if a new one has no usable id."""
         ids = [id_ for fact in self.additions + self.removals for id_ in fact[::2]]
-        numbers = _numbers(self.graph, ids)
+        numbers = self.graph.entities.numbers_of(ids)
         form = SourceForm.of(self.graph, numbers[numbers >= 0])
         if form.language is None:
             return form
-        new = {term.id: new_term_iri(self.graph, term) for term in self.new_terms}
+        new_iris = NewTermIris(self.graph)
+        new = {term.id: new_iris.of(term) for term in self.new_terms}
         individuals = form.individuals + form.typed_by(self.additions)
         return replace(form, iris=form.iris | new, individuals=individuals)
 
@@ -71,16 +74,17 @@ def changes_of(trained: Trained, decisions: Decisions) -> Changes:
     stated = _stated(source, facts + mirrors)
     # In an extended model, a fact that was listed as new has come from `extend`.
     later = _stated(source, facts, source.added) if trained.record.identity is None else set()
+    usual = _usual_mirrors(source) if mirrors else set()
     additions, removals, gone = list[Fact](), list[Fact](), list[Decision]()
     for row in rows:
         both = list(filter(None, (row.fact, decisions.mirror_of(row.fact))))
         if not row.is_true:
             removals += [fact for fact in both if fact in stated and row.known is not False]
         elif row.fact not in stated or (row.fact in later and row.known is False):
-            if row.known and _numbers(source, list(row.fact[::2])).min() >= 0:
+            if row.known and source.entities.numbers_of(row.fact[::2]).min() >= 0:
                 gone.append(row)
             else:
-                additions += both[:1] + [m for m in both[1:] if _is_usual(source, row.fact, m)]
+                additions += both[:1] + [m for m in both[1:] if (row.fact[1], m[1]) in usual]
     additions = [f for f in dict.fromkeys(additions) if f not in stated or f in later]
     changes = Changes(
         source,
@@ -104,27 +108,38 @@ def changes_of(trained: Trained, decisions: Decisions) -> Changes:
     return changes
 
 
-def new_term_iri(graph: Graph, term: Term) -> str:
-    """The IRI of a new term's id, with its prefix expanded as the graph's own terms have it."""
-    if iris.is_iri(term.id):
-        return SourceForm(graph.source_language).iri(term.id)
-    prefix, colon, local = term.id.partition(":")
-    entities = graph.entities
-    if colon and local and len(term.id.split()) == 1:
-        if graph.source_language == "obo":
-            number = pc.index(pc.starts_with(entities.id_column, f"{prefix}:"), True).as_py()
-            if number < 0:
-                return iris.obo_iri(term.id)
-            id_ = entities.ids[number]
-            base = SourceForm.of(graph, [number]).iri(id_).removesuffix(id_.partition(":")[2])
-            return base + local
-        if pc.starts_with(entities.id_column, iris.obo_iri(f"{prefix}:")).true_count:
-            return iris.obo_iri(term.id)
-    raise InputError(
-        f"The new term {term.name or term.id!r} needs an id like "
-        f"{entities.ids[len(entities) // 2]}, and Rootward invents none. Write one in the column "
-        "term of its row, or under Changes on the review page."
-    )
+class NewTermIris:
+    """The IRIs of new terms' ids, with each prefix expanded as the graph's own terms have it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._namespaces: dict[str, str | None] = {}
+
+    def of(self, term: Term) -> str:
+        if iris.is_iri(term.id):
+            return SourceForm(self._graph.source_language).iri(term.id)
+        prefix, _, local = term.id.partition(":")
+        if local and len(term.id.split()) == 1:
+            if prefix not in self._namespaces:
+                self._namespaces[prefix] = self._find_namespace(f"{prefix}:")
+            if namespace := self._namespaces[prefix]:
+                return namespace + local
+        ids = self._graph.entities.ids
+        raise InputError(
+            f"The new term {term.name or term.id!r} needs an id like {ids[len(ids) // 2]}, and "
+            "Rootward invents none. Write one in the column term of its row, or under Changes on "
+            "the review page."
+        )
+
+    def _find_namespace(self, prefix: str) -> str | None:
+        entities, usual = self._graph.entities, iris.obo_iri(prefix)
+        if self._graph.source_language != "obo":
+            return usual if pc.starts_with(entities.id_column, usual).true_count else None
+        number = pc.index(pc.starts_with(entities.id_column, prefix), True).as_py()
+        if number < 0:
+            return usual
+        id_ = entities.ids[number]
+        return SourceForm.of(self._graph, [number]).iri(id_).removesuffix(id_.removeprefix(prefix))
 
 
 def _refuse_mismatches(decisions: Decisions, rows: list[Decision]) -> None:
@@ -136,6 +151,7 @@ def _refuse_mismatches(decisions: Decisions, rows: list[Decision]) -> None:
             "that the model and the decisions belong together."
         )
     entities, first = decisions.graph.entities, dict[str, Decision]()
+    stated = _stated(decisions.graph, [row.fact for row in rows if row.term])
     for row in rows:
         if not (row.is_true and row.term and row.term.name):
             continue
@@ -143,9 +159,9 @@ def _refuse_mismatches(decisions: Decisions, rows: list[Decision]) -> None:
         other = first.setdefault(id_, row)
         if other.term and other.term.name != name:
             raise InputError(f"{other.place} and {row.place} give {id_} to two terms. Change one.")
-        if id_ in decisions.new_terms or row.known or _stated(decisions.graph, [row.fact]):
+        if id_ in decisions.new_terms or row.known or row.fact in stated:
             continue
-        own = entities.take(_numbers(decisions.graph, [id_]))
+        own = entities.take(entities.numbers_of([id_]))
         if own.names is not None and own.names[0].is_valid and own.lookup([name])[0] == UNKNOWN:
             raise InputError(
                 f"{row.place} gives {name!r} the id {id_}, which belongs to "
@@ -153,27 +169,20 @@ def _refuse_mismatches(decisions: Decisions, rows: list[Decision]) -> None:
             )
 
 
-def _numbers(graph: Graph, ids: list[str]) -> Integers:
-    return np.asarray(
-        pc.index_in(pa.array(ids, TEXT), graph.entities.id_column).fill_null(-1), np.int64
-    )
-
-
 def _stated(graph: Graph, facts: list[Fact], *parts: Triples) -> set[Fact]:
     """Those of the facts that the graph has, or that these parts of it have."""
-    if not facts:
-        return set()
-    heads, relations, tails = map(list, zip(*facts, strict=True))
-    kinds = pc.index_in(pa.array(relations, TEXT), graph.relations.id_column).fill_null(-1)
-    triples = np.column_stack((_numbers(graph, heads), kinds, _numbers(graph, tails)))
+    vocabularies = graph.entities, graph.relations, graph.entities
+    columns = [own.numbers_of(fact[i] for fact in facts) for i, own in enumerate(vocabularies)]
+    triples = np.column_stack(columns)
     rows = np.flatnonzero((triples >= 0).all(1))
     return {facts[row] for row in rows[graph.holds(triples[rows].astype(np.int32), *parts)]}
 
 
-def _is_usual(graph: Graph, fact: Fact, mirror: Fact) -> bool:
-    """Whether the source mostly states such a fact from both ends."""
-    pair = tuple(pc.index(graph.relations.id_column, id_).as_py() for id_ in (fact[1], mirror[1]))
-    return any(r[:2] == pair and r.flipped and r.confidence > _USUAL for r in rules_of(graph))
+def _usual_mirrors(graph: Graph) -> set[tuple[str, str]]:
+    """The pairs of relations where the source mostly states the second as the first's mirror."""
+    rules = (rule for rule in rules_of(graph) if rule.flipped and rule.confidence > _USUAL)
+    ids = graph.relations.ids
+    return {(ids[rule.premise], ids[rule.conclusion]) for rule in rules}
 
 
 def _new_terms(
@@ -182,7 +191,7 @@ def _new_terms(
     """The ends of the additions that the source lacks, with the text of `place` or of `extend`."""
     ids = list(dict.fromkeys(id_ for fact in additions for id_ in fact[::2]))
     terms = []
-    for id_, number in zip(ids, _numbers(graph, ids), strict=True):
+    for id_, number in zip(ids, graph.entities.numbers_of(ids), strict=True):
         if number < 0:
             terms.append(decisions.new_terms[id_])
         elif number >= len(source.entities):

@@ -4,7 +4,7 @@ The graph may be a later release than the one that the decisions were made on.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,12 +17,11 @@ import pyarrow.compute as pc
 from rootward.curation import journal
 from rootward.curation.sheet import NEEDED, Sheet, read_sheet
 from rootward.errors import InputError, StorageError
-from rootward.graph.facts import Triples
+from rootward.graph.facts import Fact, Triples
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source
 from rootward.graph.roles import roles_of
-from rootward.graph.source_form import Fact
-from rootward.graph.text import TEXT
+from rootward.graph.text import TEXT, nfc
 from rootward.graph.vocabulary import AMBIGUOUS, UNKNOWN, Vocabulary
 from rootward.progress import count
 
@@ -48,6 +47,8 @@ class Decision(NamedTuple):
     term: Term | None  # the head or the tail, in a row of `place`
     sheet: Sheet
     row: int
+    # The fact in the graph's numbers, negative for what it lacks, as from `Vocabulary.lookup`.
+    numbers: tuple[int, int, int] = (UNKNOWN, UNKNOWN, UNKNOWN)
 
     @property
     def place(self) -> str:
@@ -82,31 +83,24 @@ def refuse_to_lose_decisions(path: Path) -> None:
             raise StorageError(f"{path} holds decisions, which would be lost. Choose another name.")
 
 
-@dataclass(frozen=True)
-class _Matched:
-    decision: Decision  # with the graph's own ids, where it has the terms
-    numbers: tuple[int, int, int]  # negative for what it lacks, as `Vocabulary.lookup` gives them
-
-
 class Decisions:
     """Decisions by fact. A fact and its mirror, as `broader` and `narrower`, are decided as one."""
 
     def __init__(self, graph: Graph, sheets: Sequence[Sheet]) -> None:
         self.graph = graph
-        self._matched = _match(graph, [row for sheet in sheets for row in _decided_rows(sheet)])
+        self._rows = _match(graph, [row for sheet in sheets for row in _decided_rows(sheet)])
         self._by_fact: dict[Fact, list[Decision]] = {}
         for decision in self:
-            first, *_ = same = self._by_fact.setdefault(self._key(decision.fact), [decision])
-            if first.is_true != decision.is_true:
+            same = self._by_fact.setdefault(self._key(decision.fact), [])
+            same.append(decision)
+            if (first := same[0]).is_true != decision.is_true:
                 raise InputError(
                     f"{first.place} and {decision.place} disagree on whether "
                     f"{self.describe(decision.fact)} is true. Correct or empty one of them."
                 )
-            if first is not decision:
-                same.append(decision)
 
     def __iter__(self) -> Iterator[Decision]:
-        return (matched.decision for matched in self._matched)
+        return iter(self._rows)
 
     def rows_about(self, fact: Fact) -> list[Decision]:
         """The rows that decide this fact or its mirror."""
@@ -122,11 +116,11 @@ class Decisions:
 
     def triples(self, *, true: bool) -> Triples:
         """The true or the false facts among the graph's ids, with their mirrors."""
-        rows = [m.numbers for m in self._matched if m.decision.is_true == true]
+        rows = [row.numbers for row in self if row.is_true == true]
         facts = np.array([row for row in rows if min(row) >= 0], np.int32).reshape(-1, 3)
         if not len(facts):
             return facts
-        ids = self.graph.relations.ids.to_pylist()
+        ids = self.graph.relations.ids
         inverses = np.array([ids.index(self._inverses.get(id_, id_)) for id_ in ids], np.int32)
         mirrors = np.column_stack((facts[:, 2], inverses[facts[:, 1]], facts[:, 0]))
         has_mirror = np.array([id_ in self._inverses for id_ in ids])[facts[:, 1]]
@@ -137,29 +131,26 @@ class Decisions:
         facts = zip(table["head"], table["relation"], table["tail"], strict=True)
         return table.loc[[not self.rows_about(fact) for fact in facts]].reset_index(drop=True)
 
-    def with_numbers(self) -> Iterator[tuple[Decision, tuple[int, int, int]]]:
-        return ((matched.decision, matched.numbers) for matched in self._matched)
-
     @cached_property
     def new_terms(self) -> dict[str, Term]:
         """The placed terms that the graph lacks, by id."""
         return {
-            decision.term.id: decision.term
-            for decision, numbers in self.with_numbers()
-            if decision.term
-            and numbers[0 if decision.fact[0] == decision.term.id else 2] == UNKNOWN
+            row.term.id: row.term
+            for row in self
+            if row.term and row.numbers[0 if row.fact[0] == row.term.id else 2] == UNKNOWN
         }
 
     def id_of_new_term(self, name: str) -> str:
         """The id that a new term of this name has been given, or else the name."""
+        name = nfc(name)
         return next((term.id for term in self.new_terms.values() if term.name == name), name)
 
     @cached_property
     def unmatched(self) -> list[tuple[Decision, str]]:
         """The decisions that do not apply, each with the id that the graph lacks."""
         found = []
-        for decision, numbers in self.with_numbers():
-            pairs = zip(decision.fact, numbers, strict=True)
+        for decision in self:
+            pairs = zip(decision.fact, decision.numbers, strict=True)
             if lacking := [id_ for id_, n in pairs if n < 0 and id_ not in self.new_terms]:
                 found.append((decision, lacking[0]))
         return found
@@ -177,14 +168,17 @@ class Decisions:
         """The fact by its names, in quotes."""
         vocabularies = self.graph.entities, self.graph.relations, self.graph.entities
         pairs = zip(vocabularies, fact, strict=True)
-        return '"' + " ".join(label_of(vocabulary, id_) for vocabulary, id_ in pairs) + '"'
+        return '"' + " ".join(vocabulary.label_of(id_) for vocabulary, id_ in pairs) + '"'
 
     def _key(self, fact: Fact) -> Fact:
         return min(fact, self.mirror_of(fact) or fact)
 
     @cached_property
     def _inverses(self) -> dict[str, str]:
-        """Between classes there are none: that every A has some B says nothing of every B."""
+        """Each relation's inverse, or itself if it is symmetric.
+
+        A relation between classes has none: "every A has some B" says nothing about every B.
+        """
         roles = dict(zip(self.graph.relations.ids.to_pylist(), roles_of(self.graph), strict=True))
         inverses = {id_: id_ if role.symmetric else role.inverse for id_, role in roles.items()}
         return {
@@ -192,12 +186,6 @@ class Decisions:
             for id_, other in inverses.items()
             if other in roles and other and not (roles[id_].inherited or roles[other].inherited)
         }
-
-
-def label_of(vocabulary: Vocabulary, id_: str) -> str:
-    """The name of an id, or the id itself."""
-    number = pc.index(vocabulary.id_column, id_).as_py()
-    return id_ if number < 0 else vocabulary.labels_of([number])[0]
 
 
 def _decided_rows(sheet: Sheet) -> Iterator[Decision]:
@@ -240,7 +228,8 @@ def _placed_terms(sheet: Sheet, facts: list[Fact]) -> Iterator[tuple[Fact, Term 
         yield fact, Term(id_, names[row], definitions[row], others)
 
 
-def _match(graph: Graph, rows: list[Decision]) -> list[_Matched]:
+def _match(graph: Graph, rows: list[Decision]) -> list[Decision]:
+    """The rows with their numbers, and with the graph's own ids where it has the terms."""
     placed = {row.term.id for row in rows if row.term}
     ends = {text for row in rows for text in row.fact[::2]}
     # A new term may be another's synonym, and is still a term of its own.
@@ -258,7 +247,7 @@ def _match(graph: Graph, rows: list[Decision]) -> list[_Matched]:
                 "Write the id."
             )
         term = row.term and row.term._replace(id=entities[row.term.id][0])
-        matched.append(_Matched(row._replace(fact=fact, term=term), numbers))
+        matched.append(row._replace(fact=fact, term=term, numbers=numbers))
     return matched
 
 

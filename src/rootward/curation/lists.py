@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rootward.completion.knowledge import Knowledge
 from rootward.completion.placing import place
-from rootward.curation.changes import new_term_iri
+from rootward.curation.changes import NewTermIris
 from rootward.curation.decisions import Decisions, Sources, Term, read_decisions
 from rootward.errors import InputError
 from rootward.graph.facts import Triples
@@ -26,8 +26,11 @@ if TYPE_CHECKING:
 
 
 def with_decision_column(table: "pd.DataFrame") -> "pd.DataFrame":
-    """With an empty last column for a curator to fill."""
-    return table.assign(decision=np.full(len(table), None))
+    """With an empty column for a curator to fill, right after the fact's ids and names."""
+    parts = ["head", "relation", "tail"]
+    first = [*parts, *(f"{part}_name" for part in parts if f"{part}_name" in table), "decision"]
+    table = table.assign(decision=np.full(len(table), None))
+    return table[[*first, *table.columns.drop(first)]]
 
 
 def knowledge_after(trained: Trained, sources: "Sources | None", reporter: Reporter) -> Knowledge:
@@ -58,6 +61,7 @@ def place_undecided(
     terms = _with_decided_ids(terms, decisions)
     true, false = (_facts_of(terms, decisions, true=truth) for truth in (True, False))
     ends = false[:, ::2].ravel()
+    # Ask for as many more answers as a term has rejected ones, which are then left out.
     spare = max(Counter(ends[ends >= len(graph.entities)]).values(), default=0)
     table = place(trained, terms, np.concatenate((facts, true)), relation, top + spare, reporter)
     if len(true) + len(false):
@@ -81,7 +85,8 @@ def _with_decided_ids(terms: Vocabulary, decisions: Decisions) -> Vocabulary:
 def _facts_of(terms: Vocabulary, decisions: Decisions, *, true: bool) -> Triples:
     """The facts between a term and an entity. A term's number is its row plus the entities'."""
     size, found = len(decisions.graph.entities), []
-    for decision, numbers in decisions.with_numbers():
+    for decision in decisions:
+        numbers = decision.numbers
         for end in (0, 2):
             if decision.is_true == true and (id_ := decision.fact[end]) in terms.ids:
                 found.append((*numbers[:end], size + terms.ids.index(id_), *numbers[end + 1 :]))
@@ -91,8 +96,8 @@ def _facts_of(terms: Vocabulary, decisions: Decisions, *, true: bool) -> Triples
 
 def _source_form(graph: Graph, terms: Vocabulary, table: "pd.DataFrame") -> SourceForm:
     numbers = graph.entities.lookup(list({*table["head"], *table["tail"]} - {*terms.ids}))
-    form = SourceForm.of(graph, numbers[numbers >= 0])
+    form, new_iris = SourceForm.of(graph, numbers[numbers >= 0]), NewTermIris(graph)
     for id_ in terms.ids:
         with suppress(InputError):  # a term needs an id only once it is written as RDF
-            form.iris[id_] = new_term_iri(graph, Term(id_, id_))
+            form.iris[id_] = new_iris.of(Term(id_, id_))
     return form

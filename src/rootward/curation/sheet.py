@@ -13,7 +13,7 @@ from rootward.graph.readers import ReadOptions, Source
 from rootward.graph.readers.headers import MOST_TITLE_ROWS, NO, YES
 from rootward.graph.readers.sources import open_table
 from rootward.graph.readers.table import whole_columns
-from rootward.graph.text import TEXT, inert, normalised, without_guard
+from rootward.graph.text import TEXT, escape_formula, normalised, unescape_formulas
 
 NEEDED = ("head", "relation", "tail", "decision")
 _ATTEMPTS = 20
@@ -24,7 +24,7 @@ _SEPARATORS = {"tabs": "\t", "commas": ",", "semicolons": ";"}
 class Sheet:
     where: str  # what messages call it
     header: list[str]
-    rows: list[list[str]] = field(default_factory=list)  # as written, with any formula guards
+    rows: list[list[str]] = field(default_factory=list)  # as written, with formulas escaped
     titles: list[list[str]] = field(default_factory=list)  # the rows above the header
     first_line: int = 2
     separator: str = ","
@@ -33,7 +33,7 @@ class Sheet:
         """Its cells as the text that they stand for. A missing column has empty cells."""
         index = self._index(name)
         cells = ["" if index is None else row[index] for row in self.rows]
-        return list(normalised(without_guard(pa.array(cells, TEXT))).to_pylist())
+        return list(normalised(unescape_formulas(pa.array(cells, TEXT))).to_pylist())
 
     def facts(self) -> list[tuple[str, str, str]]:
         return list(zip(*map(self.column, NEEDED[:3]), strict=True))
@@ -63,7 +63,7 @@ class Sheet:
             self.header.append(name)
             for cells in self.rows:
                 cells.append("")
-        self.rows[row][index] = inert(text)
+        self.rows[row][index] = escape_formula(text)
 
     def _index(self, name: str) -> int | None:
         return next((i for i, cell in enumerate(self.header) if cell.lower() == name), None)

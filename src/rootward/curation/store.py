@@ -15,8 +15,8 @@ from rootward.curation.decisions import Decisions, current_sheet
 from rootward.curation.journal import Entry
 from rootward.curation.sheet import NEEDED, Sheet, read_sheet, version_of
 from rootward.errors import ConflictError, InputError, StorageError
+from rootward.graph.facts import Fact
 from rootward.graph.graph import Graph
-from rootward.graph.source_form import Fact
 from rootward.storage.atomic import flush_folder, new_file, writing_to
 from rootward.storage.tables import write_rows
 

@@ -46,11 +46,8 @@ def curvature(links: Any, seed: int = 0) -> Curvature:
 def _triangles(starts: NDArray[Any], ends: NDArray[Any], corners: NDArray[Any]) -> NDArray[Any]:
     size = len(starts) - 1
     values, queue = np.empty(len(corners)), np.empty(size, np.int32)
-    distance, parent, visit = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
-        np.zeros(size, np.int32),
-    )
+    distance, parent = np.empty(size, np.int32), np.empty(size, np.int32)
+    visit = np.zeros(size, np.int32)  # the last search that reached each node
     for draw in range(len(corners)):
         a, b, c = corners[draw, 0], corners[draw, 1], corners[draw, 2]
         m, bc = c, 0
@@ -63,11 +60,8 @@ def _triangles(starts: NDArray[Any], ends: NDArray[Any], corners: NDArray[Any]) 
                 for link in range(starts[node], starts[node + 1]):
                     other = ends[link]
                     if visit[other] != mark:
-                        visit[other], distance[other], parent[other] = (
-                            mark,
-                            distance[node] + 1,
-                            node,
-                        )
+                        visit[other], parent[other] = mark, node
+                        distance[other] = distance[node] + 1
                         queue[last], last = other, last + 1
             if not leg:
                 bc = distance[c]

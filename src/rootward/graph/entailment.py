@@ -98,8 +98,7 @@ class Entailment:
 
     def answers_to(self, queries: NDArray[np.integer]) -> FactIndex:
         """All implied answers to these rows of (anchor, directed relation)."""
-        sizes = len(self._graph.entities), len(self._graph.relations)
-        return FactIndex(self.directed_answers(queries), *sizes)
+        return self._graph.directed_index(self.directed_answers(queries))
 
     def directed_answers(self, queries: NDArray[np.integer]) -> Triples:
         """As `answers_to`, in rows of (anchor, directed relation, answer), which may repeat."""

@@ -11,8 +11,9 @@ from rootward.errors import InputError
 from rootward.graph.facts import Integers
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import subtree
-from rootward.graph.readers.rdf_terms import TYPE
+from rootward.graph.iris import TYPE
 from rootward.graph.roles import roles_of
+from rootward.graph.text import nfc
 
 _NAMESPACE = re.compile(r".*[:#/]")
 _MOST_LISTED = 20
@@ -29,7 +30,7 @@ def type_matrix(graph: Graph) -> sparse.csr_array | None:
 
 def entities_of_type(graph: Graph, text: str) -> Integers:
     """Those with this declared type, which may lack its namespace; or this class's instances."""
-    types, declared = graph.entities.types, list[str]()
+    types, declared, text = graph.entities.types, list[str](), nfc(text)
     if types is not None:
         declared = sorted(pc.unique(kinds := pc.list_flatten(types)).to_pylist())
         alike = [kind for kind in declared if _NAMESPACE.sub("", kind).lower() == text.lower()]
@@ -38,9 +39,8 @@ def entities_of_type(graph: Graph, text: str) -> Integers:
         if matches:
             has = pc.is_in(kinds, pa.array(matches, kinds.type))
             return np.unique(np.asarray(pc.list_parent_indices(types).filter(has), np.int64))
-    if (class_ := graph.entities.lookup([text])[0]) >= 0 and len(
-        found := _instances(graph, class_)
-    ):
+    class_ = graph.entities.lookup([text])[0]
+    if class_ >= 0 and len(found := _instances(graph, class_)):
         return found
     known = f"The graph's types are: {', '.join(declared[:_MOST_LISTED])}."
     advice = "The graph declares none: train with --names FILE and a type column, or use a subtree."

@@ -11,6 +11,7 @@ from rootward.graph.directed import HEADS, TAILS, direct, directed_count, relati
 # (n, 3) integers: head, relation, tail; or anchor, directed relation, answer.
 Triples = NDArray[np.int32]
 Integers = NDArray[np.int64]
+Fact = tuple[str, str, str]  # the ids of a head, a relation and a tail
 
 
 def directed_as(triples: Triples, side: int) -> Triples:

@@ -9,13 +9,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rootward.graph.facts import FactIndex, Triples, both_directions, directed_as
+from rootward.graph.directed import TAILS
+from rootward.graph.facts import Fact, FactIndex, Triples, both_directions, directed_as
 from rootward.graph.read_report import ReadReport
 from rootward.graph.roles import Role
 from rootward.graph.vocabulary import Vocabulary
 from rootward.progress import count
 
 SPLITS = ("train", "valid", "test")
+SourceLanguage = Literal["obo", "owl", "rdf"]  # "rdf" is SKOS or plain RDF
+Restriction = Literal["someValuesFrom", "hasValue"]
 
 
 def no_triples() -> Triples:
@@ -49,21 +52,20 @@ class Graph:
     valid: Triples = field(default_factory=no_triples)
     test: Triples = field(default_factory=no_triples)
     readings: tuple[ReadReport, ...] = ()
-    negatives: Triples = field(default_factory=no_triples)  # facts that the source says are false
-    # Facts added after training, as by `extend`. They serve answers, and never evaluation.
+    negatives: Triples = field(default_factory=no_triples)
     added: Triples = field(default_factory=no_triples)
     declared_roles: Mapping[str, Role] = field(default_factory=dict)  # by the source, by id
     given_roles: Mapping[str, Role] = field(default_factory=dict)  # by the user, by id
     # Format 1's hold-outs may hold implied facts. They keep the filter that they were measured by.
     format_1_hold_out: bool = False
     own_hold_out: bool = False  # whether Rootward made the splits, and not the user
-    # How the source states its facts, so that changes can be written in the same way. "rdf" is
-    # SKOS or plain RDF, and None is a table.
-    source_language: Literal["obo", "owl", "rdf"] | None = None
+    # How the source states its facts, so that changes can be written alike. None is a table.
+    source_language: SourceLanguage | None = None
+    language_tag: str | None = None  # that most of its names have in RDF, such as "en"
     # The relations that it states through OWL restrictions, by id, and not as plain statements.
-    restrictions: Mapping[str, Literal["someValuesFrom", "hasValue"]] = field(default_factory=dict)
+    restrictions: Mapping[str, Restriction] = field(default_factory=dict)
     # The facts that are part of a logical definition (OBO's `intersection_of`), by id.
-    defining_facts: tuple[tuple[str, str, str], ...] = ()
+    defining_facts: tuple[Fact, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Graph: {self.describe()}>"
@@ -124,20 +126,16 @@ class Graph:
         return FactIndex(directed, len(self.entities), len(self.relations))
 
     def before_extending(self, entities: int, relations: int) -> "Graph":
-        """As it was with that many ids."""
+        """The graph with only its first `entities` and `relations`, as it was before `extend`."""
         if (entities, relations) == (len(self.entities), len(self.relations)):
             return self
-        kept = {
-            name: facts[(facts < (entities, relations, entities)).all(1)]
-            for name, facts in (("negatives", self.negatives), ("added", self.added))
-        }
-        old = self.entities.take(range(entities)), self.relations.take(range(relations))
+        sizes = entities, relations, entities
         return replace(
             self,
-            entities=old[0],
-            relations=old[1],
-            negatives=kept["negatives"],
-            added=kept["added"],
+            entities=self.entities.take(range(entities)),
+            relations=self.relations.take(range(relations)),
+            negatives=self.negatives[(self.negatives < sizes).all(1)],
+            added=self.added[(self.added < sizes).all(1)],
         )
 
     def answers_to(self, directed: Triples, *sources: Triples) -> FactIndex:
@@ -156,7 +154,7 @@ class Graph:
 
     def holds(self, facts: Triples, *sources: Triples) -> NDArray[np.bool_]:
         """Whether each fact is known, or is in the given sources."""
-        directed = directed_as(facts, 0)
+        directed = directed_as(facts, TAILS)
         return self.answers_to(directed, *sources).contains(directed)
 
     @cached_property
@@ -167,7 +165,7 @@ class Graph:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the training facts alone, whatever their file's name, format or order."""
+        """A hash of the training facts alone, whatever their file's name, format or order."""
         return hashlib.sha256(np.ascontiguousarray(self.train, "<i4").data).hexdigest()[:16]
 
 

@@ -19,8 +19,12 @@ def link_matrix(sources: NDArray[Any], targets: NDArray[Any], size: int) -> Any:
     return sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(size, size))
 
 
-def holds(links: Any, sources: NDArray[Any], targets: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(links[sources, targets], bool) if len(sources) else np.zeros(0, bool)
+def depths_below(roots: NDArray[Any], down: Any) -> NDArray[np.float64]:
+    """For each node of a matrix of links from parent to child, the fewest from a root; or NaN."""
+    if not len(roots):
+        return np.full(down.shape[0], np.nan)
+    depths = dijkstra(down, indices=roots, unweighted=True, min_only=True)
+    return np.where(np.isfinite(depths), depths, np.nan)
 
 
 class Hierarchy:
@@ -62,9 +66,7 @@ class Hierarchy:
     def depths(self) -> NDArray[np.float64]:
         """For each entity of the graph, the links to its nearest root; or NaN."""
         depths = np.full(self.size, np.nan)
-        if len(self.roots):
-            found = dijkstra(self.links.T, indices=self.roots, unweighted=True, min_only=True)
-            depths[self.nodes] = np.where(np.isfinite(found), found, np.nan)
+        depths[self.nodes] = depths_below(self.roots, self.links.T)
         return depths
 
     @property

@@ -10,6 +10,8 @@ SKOS = "http://www.w3.org/2004/02/skos/core#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 OBO_IN_OWL = "http://www.geneontology.org/formats/oboInOwl#"
 OWN = "urn:rootward:"  # followed by an id that has no IRI, percent-encoded
+TYPE, SUBCLASS = f"{RDF}type", f"{RDFS}subClassOf"
+STANDARD_PREFIXES = {"owl": OWL, "rdf": RDF, "rdfs": RDFS, "xsd": XSD}
 
 _IRI = re.compile(r"[a-z][a-z0-9+.-]*://|urn:", re.IGNORECASE)
 _OBO_IRI = re.compile(re.escape(OBO) + r"(?:([A-Za-z][\w.]*?)_([^_/#]+)|[^#]+#(.+))")
@@ -26,7 +28,7 @@ def obo_iri(curie: str) -> str:
 
 def obo_id(iri: str) -> str:
     """The id that an OBO file has for this IRI. Other IRIs stay as they are."""
-    if iri == f"{RDFS}subClassOf":
+    if iri == SUBCLASS:
         return "is_a"
     if match := _OBO_IRI.fullmatch(iri):
         return match[3] or f"{match[1]}:{match[2]}"

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rootward.graph.directed import HEADS, TAILS, direct, reverse
 from rootward.graph.entailment import Entailment, stated_mirrors
-from rootward.graph.facts import FactIndex, Triples, directed_as, spread
+from rootward.graph.facts import Triples, directed_as, spread
 from rootward.graph.graph import Graph
 from rootward.graph.mirrors import rules_of
 
@@ -21,8 +21,7 @@ def leakage(graph: Graph) -> dict[str, dict[str, float]]:
     for name in ("valid", "test"):
         if entailment and len(facts := graph.split(name)):
             repeated, directed = graph.holds(facts, graph.train), directed_as(facts, TAILS)
-            sizes = len(graph.entities), len(graph.relations)
-            mirrors = FactIndex(mirrored_answers(graph, directed)[0], *sizes)
+            mirrors = graph.directed_index(mirrored_answers(graph, directed)[0])
             mirrored = mirrors.contains(directed) & ~repeated
             entailed = entailment.implied_by_chain(facts) & ~repeated & ~mirrored
             kinds = {"repeated": repeated, "mirrored": mirrored, "entailed": entailed}

@@ -11,7 +11,7 @@ _MOST_LINES = 5
 
 @dataclass
 class ReadReport:
-    """rows = kept + repeated + those left out."""
+    """Every row is counted once: rows = kept + repeated + those left out."""
 
     source: str
     how: str = ""  # the format, and the columns chosen
@@ -34,11 +34,9 @@ class ReadReport:
 
     def absorb(self, other: "ReadReport") -> None:
         """Count another file's rows too. Line numbers then say nothing."""
-        self.source, self.rows, self.lines = (
-            f"{self.source} and {other.source}",
-            self.rows + other.rows,
-            {},
-        )
+        self.source += f" and {other.source}"
+        self.rows += other.rows
+        self.lines = {}
         for reason, count in other.left_out.items():
             self.count_left_out(reason, count)
 

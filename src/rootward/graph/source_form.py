@@ -4,20 +4,20 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
 from rootward.errors import InputError
 from rootward.graph import iris
-from rootward.graph.graph import Graph
-
-Fact = tuple[str, str, str]
+from rootward.graph.facts import Fact
+from rootward.graph.graph import Graph, SourceLanguage
+from rootward.graph.iris import SUBCLASS, TYPE
 
 # The key under which a table of facts has its graph's `SourceForm`, in `DataFrame.attrs`.
 TABLE_ATTRIBUTE = "source_form"
-TYPE, SUBCLASS = f"{iris.RDF}type", f"{iris.RDFS}subClassOf"
 
 _NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
 _NUMBERED_CURIE = re.compile(r"[A-Za-z]+:\d+")
@@ -28,7 +28,7 @@ _HAS_PREFIX = re.compile(r"[A-Za-z][\w+.-]*:\S+")
 class SourceForm:
     """What it takes to write facts about some of a graph's entities. The default is a table."""
 
-    language: Literal["obo", "owl", "rdf"] | None = None
+    language: SourceLanguage | None = None
     iris: dict[str, str] = field(default_factory=dict)  # where they do not follow from the ids
     restrictions: dict[str, str] = field(default_factory=dict)  # as in `Graph`
     individuals: list[str] = field(default_factory=list)  # the entities that are not classes
@@ -78,9 +78,16 @@ class SourceForm:
             iri = iris.obo_iri(id_)
         return _NOT_IN_IRI.sub(lambda match: quote(match[0]), iri)
 
+    def is_individual(self, id_: str) -> bool:
+        return id_ in self._individuals
+
+    @cached_property
+    def _individuals(self) -> set[str]:
+        return set(self.individuals)
+
     def restriction_of(self, fact: Fact) -> str | None:
         """`someValuesFrom` or `hasValue`; or None for a plain statement."""
-        return None if fact[0] in self.individuals else self.restrictions.get(fact[1])
+        return None if self.is_individual(fact[0]) else self.restrictions.get(fact[1])
 
     def typed_by(self, facts: Iterable[Fact]) -> list[str]:
         """The heads that these facts make instances of a class."""

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from rootward.graph.entailment import Entailment, stated_mirrors
-from rootward.graph.facts import Integers, Triples, run_starts
+from rootward.graph.facts import Integers, Triples, run_starts, spread
 from rootward.graph.graph import Graph
 from rootward.graph.hierarchy import link_matrix
 from rootward.graph.mirrors import above_chance, shared_pairs
@@ -40,23 +40,23 @@ class Fold(NamedTuple):
 def folds(
     graph: Graph, facts: Triples, number: int, seed: int, connected: bool = True
 ) -> Iterator[Fold]:
-    """Deals distinct facts of the graph into `number` folds, each made when it is asked for.
+    """Splits distinct facts of the graph into `number` folds, each made when it is asked for.
 
     No fact is held out twice. With `connected`, a fact that its fold needs for keeping the evidence
     connected is never held out; so a tree has none to give. Without, only implied facts never are.
     """
-    dealer, random = _Dealer(graph, facts), np.random.default_rng(seed)
-    leaders = dealer.shuffled_leaders(random)
+    groups, random = _Groups(graph, facts), np.random.default_rng(seed)
+    leaders = groups.shuffled_leaders(random)
     fold_of = np.full(len(facts), -1, np.int32)
-    free = leaders[dealer.may_go[leaders]]
+    free = leaders[groups.can_leave[leaders]]
     fold_of[free] = np.arange(len(free)) % number
     for fold in range(number):
         chosen = fold_of == fold
         if connected:
             ordered = np.concatenate((leaders[~chosen[leaders]], leaders[chosen[leaders]]))
-            chosen[ordered[dealer.needed(ordered, ~chosen[ordered])]] = False
-        held_out = chosen[dealer.leader_of]
-        yield Fold(~held_out & ~dealer.unsupported(held_out), held_out)
+            chosen[ordered[groups.needed(ordered, ~chosen[ordered])]] = False
+        held_out = chosen[groups.leader_of]
+        yield Fold(~held_out & ~groups.unsupported(held_out), held_out)
 
 
 def hold_out(
@@ -76,13 +76,13 @@ def hold_out(
     is_target = np.ones(len(graph.relations), bool)
     if targets is not None:
         is_target = np.isin(np.arange(len(is_target)), targets)
-    dealer = _Dealer(graph, facts, is_target, keep)
-    sizes = np.bincount(dealer.leader_of, minlength=len(facts)).astype(np.int32)
+    groups = _Groups(graph, facts, is_target, keep)
+    sizes = np.bincount(groups.leader_of, minlength=len(facts)).astype(np.int32)
 
-    # Early bundles are the last to go.
-    leaders, may_go = dealer.shuffled_leaders(random), dealer.may_go
-    leaders = np.concatenate((leaders[~may_go[leaders]], leaders[may_go[leaders]]))
-    free = np.flatnonzero(~dealer.needed(leaders, ~may_go[leaders]))[::-1]
+    # `needed` keeps the earliest groups in training, so those that must stay come first.
+    leaders, can_leave = groups.shuffled_leaders(random), groups.can_leave
+    leaders = np.concatenate((leaders[~can_leave[leaders]], leaders[can_leave[leaders]]))
+    free = np.flatnonzero(~groups.needed(leaders, ~can_leave[leaders]))[::-1]
 
     kinds = facts[leaders, 1]
     eligible = int(sizes[leaders[is_target[kinds]]].sum())
@@ -90,10 +90,10 @@ def hold_out(
     chosen = free[_in_proportion(kinds[free], np.bincount(kinds), wanted, random)]
     chosen = chosen[np.cumsum(sizes[leaders[chosen]]) - sizes[leaders[chosen]] < wanted]
     chosen = chosen[np.argsort(kinds[chosen], kind="stable")]
-    side = np.zeros(len(facts), np.int8)
+    side = np.zeros(len(facts), np.int8)  # 0 is train, 1 valid, 2 test and 3 dropped
     side[leaders[chosen[0::2]]], side[leaders[chosen[1::2]]] = 2, 1
-    side = side[dealer.leader_of]
-    side[dealer.unsupported(side > 0)] = 3
+    side = side[groups.leader_of]
+    side[groups.unsupported(side > 0)] = 3
     train, valid, test, dropped = (facts[side == part] for part in range(4))
     split = replace(
         graph,
@@ -104,7 +104,7 @@ def hold_out(
         own_hold_out=bool(len(valid) + len(test)),
     )
 
-    held, implied = len(valid) + len(test), int(dealer.redundant.sum())
+    held, implied = len(valid) + len(test), int(groups.redundant.sum())
     notes = _notes_on_size(eligible, wanted, held, implied)
     if sizes[leaders[chosen]].max(initial=0) > 1:
         notes.append(
@@ -138,8 +138,12 @@ def _notes_on_size(eligible: int, wanted: int, held: int, implied: int) -> list[
     return [short] if held < wanted else []
 
 
-class _Dealer:
-    """The facts in bundles: a fact with its mirrors. A bundle goes by the place of its leader."""
+class _Groups:
+    """The facts in groups that are held out together: a fact with its mirrors.
+
+    A group is identified by the index of one of its facts, its leader. `can_leave` says which
+    leaders may be held out.
+    """
 
     def __init__(
         self, graph: Graph, facts: Triples, is_target: Mask | None = None, keep: Mask | None = None
@@ -152,22 +156,22 @@ class _Dealer:
         if self.redundant.any():
             reduction = Entailment(graph, facts[~self.redundant])
             self._derived[self.redundant] = reduction.implied_by_chain(facts[self.redundant])
-        self.may_go: Mask = facts[:, 0] != facts[:, 2]
-        self.may_go[self.leader_of[self.redundant]] = False
+        self.can_leave: Mask = facts[:, 0] != facts[:, 2]
+        self.can_leave[self.leader_of[self.redundant]] = False
         if is_target is not None:
-            self.may_go &= is_target[facts[:, 1]]
+            self.can_leave &= is_target[facts[:, 1]]
         if keep is not None:
-            self.may_go[self.leader_of[keep]] = False
+            self.can_leave[self.leader_of[keep]] = False
             self._derived &= ~keep
 
     def shuffled_leaders(self, random: np.random.Generator) -> NDArray[np.int32]:
-        """Of the bundles that have a fact which is not derived from others."""
+        """The leaders of the groups that have a fact which is not derived from others."""
         leads = np.zeros(len(self._facts), bool)
         leads[self.leader_of[~self._derived]] = True
         return random.permutation(np.flatnonzero(leads).astype(np.int32))
 
     def needed(self, leaders: NDArray[np.int32], staying: Mask) -> Mask:
-        """The bundles that stay, and the earliest that keep all connected and every relation."""
+        """Those `staying`, and the earliest others that keep every relation and connection."""
         facts, graph = self._facts, self._graph
         needed = _spanning_forest(facts[leaders, 0], facts[leaders, 2], len(graph.entities))
         needed |= staying
@@ -188,7 +192,7 @@ class _Dealer:
 
 
 def bundles(graph: Graph, facts: Triples, is_target: Mask | None = None) -> NDArray[np.int32]:
-    """For each fact, the one that leads it and its mirrors: one of a target relation, if any.
+    """For each fact, the index of one that stands for it and its mirrors; a target, if any is.
 
     Two facts are mirrors if they link the same two entities, and their relations are declared to be
     mirrors or overlap well above chance.
@@ -236,8 +240,7 @@ def _in_proportion(
     order = np.argsort(kinds.astype(np.min_scalar_type(len(totals))), kind="stable")
     counts = np.bincount(kinds, minlength=len(totals))
     taken = np.minimum(counts, most)
-    kind = np.repeat(np.arange(len(totals)), taken)
-    turn = np.arange(len(kind)) - (np.cumsum(taken) - taken)[kind]
+    kind, turn = spread(np.zeros_like(taken), taken)
     first = np.argsort((turn + random.random(len(totals))[kind]) / totals[kind])[:most]
     places: Integers = order[(np.cumsum(counts) - counts)[kind[first]] + turn[first]]
     return places

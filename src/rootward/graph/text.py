@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 TEXT = pa.large_string()
 TEXT_LIST = pa.large_list(TEXT)
 _SPACE = " \t\r\n\u00a0\ufeff"
-_GUARDED = re.compile(r"'+\s*(=|@|[-+](?!\d+(\.\d+)?$))")
+_ESCAPED_FORMULA = re.compile(r"'+\s*(=|@|[-+](?!\d+(\.\d+)?$))")
 
 
 def nfc(text: str) -> str:
@@ -21,10 +21,13 @@ def nfc(text: str) -> str:
 
 def normalised(texts: pa.Array) -> pa.Array:
     """Without surrounding space, and in Unicode's composed form (NFC)."""
-    texts = pc.utf8_trim(texts, _SPACE)
-    foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
-    composed = [nfc(text) for text in texts.filter(foreign).to_pylist()]
-    return pc.replace_with_mask(texts, foreign, pa.array(composed, TEXT)) if composed else texts
+    return all_nfc(pc.utf8_trim(texts, _SPACE))
+
+
+def all_nfc(texts: pa.Array) -> pa.Array:
+    non_ascii = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    composed = [nfc(text) for text in texts.filter(non_ascii).to_pylist()]
+    return pc.replace_with_mask(texts, non_ascii, pa.array(composed, TEXT)) if composed else texts
 
 
 def empty_as_null(texts: pa.Array) -> pa.Array:
@@ -41,17 +44,18 @@ def split_lists(texts: pa.Array, separator: str) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, parts.filter(kept), mask=pa.array(counts == 0))
 
 
-def inert(value: Any) -> Any:
+def escape_formula(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return f"'{value}" if isinstance(value, str) and _GUARDED.match(f"'{value}") else value
+    return f"'{value}" if isinstance(value, str) and _ESCAPED_FORMULA.match(f"'{value}") else value
 
 
-def without_guard(texts: pa.Array) -> pa.Array:
-    """The inverse of `inert`."""
+def unescape_formulas(texts: pa.Array) -> pa.Array:
+    """The inverse of `escape_formula`."""
     marked = pc.starts_with(texts, "'").fill_null(False)
     if not marked.true_count:
         return texts
     plain = [
-        text[1:] if _GUARDED.match(text) else text for text in texts.filter(marked).to_pylist()
+        text[1:] if _ESCAPED_FORMULA.match(text) else text
+        for text in texts.filter(marked).to_pylist()
     ]
     return pc.replace_with_mask(texts, marked, pa.array(plain, TEXT))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rootward.graph.facts import Integers, Triples
+from rootward.graph.facts import Integers, Triples, spread
 
 _SAMPLE = 1000  # first steps for each relation
 _LEAST_SHARE = 0.9
@@ -26,8 +26,7 @@ def shown_transitive(facts: Triples, entities: int, relations: int) -> NDArray[n
     bounds = np.searchsorted(codes, np.arange(relations + 1) * entities**2)
     sizes = np.diff(bounds)
     taken = np.minimum(sizes, _SAMPLE)
-    kinds = np.repeat(np.arange(relations), taken)
-    turns = np.arange(len(kinds)) - (np.cumsum(taken) - taken)[kinds]
+    kinds, turns = spread(np.zeros_like(taken), taken)
     firsts = codes[bounds[kinds] + turns * sizes[kinds] // taken[kinds]]  # evenly spaced
     a, b = firsts // entities % entities, firsts % entities
 

@@ -1,6 +1,6 @@
 """A graph's entities or relations: their ids, numbered from 0, and the text that describes them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rootward.errors import InputError, UnknownNameError
+from rootward.graph.facts import spread
 from rootward.graph.ids import Ids
 from rootward.graph.iris import OBO, obo_id, obo_iri
-from rootward.graph.text import TEXT, TEXT_LIST, normalised, without_guard
+from rootward.graph.text import TEXT, TEXT_LIST, all_nfc, nfc, normalised, unescape_formulas
 
 # What `Vocabulary.lookup` gives for a text that stands for no one id.
 UNKNOWN, AMBIGUOUS, OBSOLETE = -1, -2, -3
@@ -41,7 +42,7 @@ _SEARCHES = (
     ("names", "lower case"),
     ("synonyms", "normalised"),
     ("synonyms", "lower case"),
-    ("id_column", "without guard"),
+    ("id_column", "unescaped"),
 )
 _SHORTLIST = 200
 _FEW = 16
@@ -131,13 +132,23 @@ class Vocabulary:
             i if name is None else name for i, name in zip(self.ids_of(numbers), names, strict=True)
         ]
 
+    def numbers_of(self, ids: Iterable[str]) -> NDArray[np.int64]:
+        """The number of each exact id, or −1. Unlike `lookup`, only its first call scans them."""
+        return np.array([self.ids.index(id_) if id_ in self.ids else -1 for id_ in ids], np.int64)
+
+    def label_of(self, id_: str) -> str:
+        """An id's name. Without one, or if it is unknown, the id itself."""
+        return self.labels_of([self.ids.index(id_)])[0] if id_ in self.ids else id_
+
     def lookup(self, texts: pa.Array | Sequence[str]) -> NDArray[np.int64]:
         """Each text's number, or else UNKNOWN (−1), AMBIGUOUS (−2) or OBSOLETE (−3).
 
         The first of these that matches decides: id, IRI, former id, name, name in any letter case,
         synonym. Surrounding space and the Unicode form of accents do not matter.
         """
-        texts = _as_array(texts)
+        # A repeated text is searched for once, since it may be the name of many ids.
+        encoded = _as_array(texts).dictionary_encode("encode")
+        texts = encoded.dictionary
         found = np.full(len(texts), UNKNOWN)
         for places, numbers in self._matches(texts):
             found[places] = numbers
@@ -145,7 +156,7 @@ class Vocabulary:
         if self.obsolete and len(missing := np.flatnonzero(found == UNKNOWN)):
             obsolete = [self._obsolete_id(text) for text in texts.take(missing).to_pylist()]
             found[missing[[id_ is not None for id_ in obsolete]]] = OBSOLETE
-        return found
+        return found[encoded.indices.to_numpy()]
 
     def find_all(self, texts: pa.Array | Sequence[str]) -> NDArray[np.int64]:
         """As `lookup`, but a text that stands for no one id raises UnknownNameError."""
@@ -164,29 +175,30 @@ class Vocabulary:
         open_ = np.arange(len(texts))
         for name, spelling in _SEARCHES:
             if len(open_) and getattr(self, name) is not None:
-                column, owners = self._searchable(name, lower=spelling == "lower case")
+                column, owners = self._searchable(name, spelling)
                 places, rows = _equal_pairs(_spelled(texts.take(open_), spelling), column)
                 yield open_[places], rows if owners is None else owners[rows]
                 open_ = np.delete(open_, places)
 
-    def _searchable(self, name: str, *, lower: bool) -> tuple[pa.Array, NDArray[np.int64] | None]:
+    def _searchable(self, name: str, spelling: str) -> tuple[pa.Array, NDArray[np.int64] | None]:
         """A column's texts; and for a column of lists, the number that each belongs to."""
-        if (name, lower) not in self._searched:
+        if spelling == "as given":
+            return getattr(self, name), None
+        if (key := (name, spelling == "lower case")) not in self._searched:
             column, owners = getattr(self, name), None
             if COLUMNS.get(name) == TEXT_LIST:
                 column, owners = pc.list_flatten(column), pc.list_parent_indices(column).to_numpy()
-            self._searched[name, lower] = (
-                _spelled(column, "lower case") if lower else column,
-                owners,
-            )
-        return self._searched[name, lower]
+            # IRIs, and the text of a model in format 1, are stored as their source spelled them.
+            self._searched[key] = _spelled(column, spelling) if key[1] else all_nfc(column), owners
+        return self._searched[key]
 
     @cached_property
     def _searched(self) -> dict[tuple[str, bool], tuple[pa.Array, NDArray[np.int64] | None]]:
         return {}
 
     def _obsolete_id(self, text: str) -> str | None:
-        spellings = text.strip(), obo_iri(text.strip()), obo_id(text.strip())
+        text = nfc(text.strip())
+        spellings = text, obo_iri(text), obo_id(text)
         return next((id_ for id_ in spellings if id_ in self.obsolete), None)
 
     def _why_not_found(self, text: str, outcome: int) -> str:
@@ -252,8 +264,8 @@ def _spelled(texts: pa.Array, spelling: str) -> pa.Array:
         return pc.replace_substring_regex(texts, r"^(\w+):(\w+)$", OBO + r"\1_\2")
     if spelling == "OBO id":
         return pa.array(map(obo_id, texts.to_pylist()), TEXT)
-    if spelling == "without guard":
-        return without_guard(texts)
+    if spelling == "unescaped":
+        return unescape_formulas(texts)
     if spelling == "lower case":
         return pc.utf8_lower(pc.replace_substring(texts, "\u00a0", " "))  # a no-break space
     return texts
@@ -268,13 +280,9 @@ def _equal_pairs(texts: pa.Array, column: pa.Array) -> tuple[NDArray[np.int64], 
     row_codes = pc.index_in(column, encoded.dictionary).fill_null(-1).to_numpy()
     rows = np.flatnonzero(row_codes >= 0)
     rows = rows[np.argsort(row_codes[rows], kind="stable")]
-    start, stop = (
-        np.searchsorted(row_codes[rows], encoded.indices.to_numpy(), side)
-        for side in ("left", "right")
-    )
-    counts = stop - start
-    places = np.repeat(np.arange(len(texts)), counts)
-    return places, rows[np.arange(len(places)) + (stop - counts.cumsum())[places]]
+    codes = encoded.indices.to_numpy()
+    places, matches = spread(*(row_codes[rows].searchsorted(codes, s) for s in ("left", "right")))
+    return places, rows[matches]
 
 
 def _texts(column: pa.Array, numbers: Any) -> list[Any]:

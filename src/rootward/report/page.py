@@ -3,17 +3,14 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from os import PathLike
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from numpy.typing import NDArray
-from scipy.stats import spearmanr
 
-from rootward.completion.entities import learned_levels
 from rootward.completion.examples import held_out_examples
 from rootward.errors import InputError, SettingsError
 from rootward.graph.facts import Integers
@@ -23,11 +20,11 @@ from rootward.report import assets
 from rootward.report.layout import spread_angles
 from rootward.report.plots import KINDS, Choice, plot
 from rootward.report.style import render
-from rootward.report.terms import Terms
+from rootward.report.terms import Terms, graph_name, own_levels
 from rootward.report.verdict import ENOUGH_FACTS, percent, verdict_on
 from rootward.storage.atomic import new_file, refuse_existing
 from rootward.storage.tables import records
-from rootward.trained import Trained, TrainingRecord
+from rootward.trained import Trained
 
 MOST_TERMS = 50_000
 MOST_FACTS = 500_000  # outside the hierarchy
@@ -35,8 +32,8 @@ _EXAMPLES = 12
 _MODULES = ("browser", "disk", "dom", "embedded", "gestures", "report", "sorting")
 
 
-def write_report(trained: Trained, path: str | PathLike[str], overwrite: bool) -> None:
-    refuse_existing(Path(path), overwrite)
+def write_report(trained: Trained, path: Path, overwrite: bool) -> None:
+    refuse_existing(path, overwrite)
     graph = trained.graph
     terms = Terms(graph, own_levels(trained))
     shown = terms.select(MOST_TERMS)
@@ -61,21 +58,6 @@ def write_report(trained: Trained, path: str | PathLike[str], overwrite: bool) -
     )
     with new_file(path, overwrite) as draft:
         draft.write_text(page, "utf-8")
-
-
-def graph_name(record: TrainingRecord) -> str:
-    """The name of the file that the graph was read from, or of the folder that held its splits."""
-    # An older record has the source only at the start of its first reading.
-    source = record.source or next(iter(record.readings), "The graph").partition(" (")[0]
-    return PurePath(source).parent.name or PurePath(source).name
-
-
-def own_levels(trained: Trained) -> NDArray[np.float64] | None:
-    """Each entity's learned level, NaN without a vector of its own; None for a model without."""
-    try:
-        return np.where(trained.has_own_vector, learned_levels(trained.embedding), np.nan)
-    except SettingsError:
-        return None
 
 
 def _environment() -> Environment:
@@ -125,8 +107,5 @@ def _disk_layout(terms: Terms, shown: Integers) -> dict[str, Any] | None:
 
 def _level_correlation(terms: Terms) -> float | None:
     """Spearman's correlation of learned level and true depth, where both vary."""
-    pairs = np.stack((terms.levels, terms.taxonomy.depths))
-    levels, depths = pairs[:, ~np.isnan(pairs).any(0)]
-    if len(np.unique(levels)) < 2 or len(np.unique(depths)) < 2:
-        return None
-    return float(spearmanr(levels, depths).statistic)
+    correlation = pd.DataFrame({0: terms.levels, 1: terms.taxonomy.depths}).corr("spearman")[0][1]
+    return None if np.isnan(correlation) else float(correlation)

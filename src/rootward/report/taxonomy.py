@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components
 
 from rootward.errors import InputError
 from rootward.graph.facts import Integers
 from rootward.graph.graph import Graph
-from rootward.graph.hierarchy import link_matrix, main_hierarchy
+from rootward.graph.hierarchy import depths_below, link_matrix, main_hierarchy
 from rootward.graph.roles import Role, stated_roles
 
 Links = NDArray[np.int32]  # (n, 2): child, parent
@@ -62,11 +62,8 @@ class Taxonomy:
     def depths(self) -> NDArray[np.float64]:
         """The fewest links from each entity up to a root. NaN where no root lies above it."""
         children, parents = self._links.T
-        if not len(roots := np.setdiff1d(parents, children)):
-            return np.full(self._size, np.nan)
         down = link_matrix(parents, children, self._size)
-        depths = dijkstra(down, indices=roots, unweighted=True, min_only=True)
-        return np.where(np.isfinite(depths), depths, np.nan)
+        return depths_below(np.setdiff1d(parents, children), down)
 
     @cached_property
     def upward(self) -> Links:

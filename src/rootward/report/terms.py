@@ -8,6 +8,7 @@ the same answers without a server.
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rootward.completion.entities import learned_levels
+from rootward.errors import SettingsError
 from rootward.graph.facts import Integers, Triples
 from rootward.graph.graph import Graph
 from rootward.report.taxonomy import Links, Taxonomy
+from rootward.trained import Trained, TrainingRecord
 
 MOST_PATHS = 20
 _MOST_ROOTS = 500
@@ -204,6 +208,21 @@ class Terms:
             texts.append((column.flatten() if is_list else column.drop_null()).cast("large_string"))
         every_text = pa.concat_arrays(texts)
         return np.concatenate(owners), np.concatenate(fields), every_text, _fold(every_text)
+
+
+def graph_name(record: TrainingRecord) -> str:
+    """The name of the file that the graph was read from, or of the folder that held its splits."""
+    # An older record has the source only at the start of its first reading.
+    source = record.source or next(iter(record.readings), "The graph").partition(" (")[0]
+    return PurePath(source).parent.name or PurePath(source).name
+
+
+def own_levels(trained: Trained) -> NDArray[np.float64] | None:
+    """Each entity's learned level, NaN without a vector of its own; None for a model without."""
+    try:
+        return np.where(trained.has_own_vector, learned_levels(trained.embedding), np.nan)
+    except SettingsError:
+        return None
 
 
 def _fold(texts: pa.Array) -> pa.Array:

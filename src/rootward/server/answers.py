@@ -6,8 +6,7 @@ from typing import Any
 from rootward.api.model import TrainedModel
 from rootward.curation.store import DecisionStore
 from rootward.errors import InputError
-from rootward.report.page import graph_name, own_levels
-from rootward.report.terms import Terms
+from rootward.report.terms import Terms, graph_name, own_levels
 from rootward.server import arguments
 from rootward.storage.tables import records
 from rootward.trained import Trained
@@ -22,11 +21,8 @@ class Answers:
 
     def warm_up(self) -> None:
         """Builds the indexes and loads the kernels, which the first calls would wait for."""
-        graph, fact = self._graph, self._graph.train[0]
-        (head, tail), (relation,) = (
-            graph.entities.ids_of(fact[::2]),
-            graph.relations.ids_of(fact[1:2]),
-        )
+        head, tail = self._graph.entities.ids_of(self._graph.train[0, ::2])
+        (relation,) = self._graph.relations.ids_of(self._graph.train[:1, 1])
         self.search(arguments.Search(q=head[:100]))
         self.term(arguments.TermId(id=head))
         self.predict(arguments.Predict(head=head, relation=relation))

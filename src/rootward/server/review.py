@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from rootward.curation.changes import changes_of, new_term_iri
-from rootward.curation.decisions import Decision, Decisions, Term, label_of
+from rootward.curation.changes import NewTermIris, changes_of
+from rootward.curation.decisions import Decision, Decisions, Term
 from rootward.curation.formats import Rendered, render
 from rootward.curation.formats.kgcl import UnquotableError
 from rootward.curation.sheet import Sheet
 from rootward.curation.store import Change, DecisionStore
 from rootward.errors import InputError
 from rootward.graph.entailment import Entailment
-from rootward.graph.facts import Triples
-from rootward.graph.source_form import Fact
+from rootward.graph.facts import Fact, Triples
 from rootward.graph.vocabulary import UNKNOWN
 from rootward.server import arguments
 from rootward.server.worklists import Worklists
@@ -46,7 +45,7 @@ class Review:
         for row, (head, _, tail) in zip(rows, facts[is_open], strict=True):
             for end, number in (("head", head), ("tail", tail)):
                 row[f"{end}_definition"] = definitions and definitions[number].as_py()
-            if row.get("rival"):  # unless that has been rejected
+            if row.get("rival"):
                 other = self._replacement(row)
                 is_rejected = decisions.truth_of(_fact_of(other)) is False
                 row["replacement"] = None if is_rejected else other
@@ -62,11 +61,8 @@ class Review:
 
     def _settled_by(self, decisions: Decisions, facts: Triples) -> Any:
         """Which facts are implied or contradicted, now that others have been accepted."""
-        graph, true, false = (
-            self._graph,
-            decisions.triples(true=True),
-            decisions.triples(true=False),
-        )
+        graph = self._graph
+        true, false = decisions.triples(true=True), decisions.triples(true=False)
         if not len(true) or not len(facts):
             return np.zeros(len(facts), bool)
         known = np.concatenate((graph.triples[~graph.holds(graph.triples, false)], true))
@@ -126,7 +122,7 @@ class Review:
 
     def _names(self, fact: Fact, term: Term | None) -> dict[str, str]:
         return {
-            f"{part}_name": term.name if term and id_ == term.id else label_of(vocabulary, id_)
+            f"{part}_name": term.name if term and id_ == term.id else vocabulary.label_of(id_)
             for part, id_, vocabulary in zip(_PARTS, fact, self._vocabularies, strict=True)
         }
 
@@ -138,8 +134,8 @@ class Review:
             text["term"] = asked.term.id or decisions.id_of_new_term(asked.term.name)
         cells = dict(zip(_PARTS, fact, strict=True), decision="true", **text)
         sheet = Sheet("The request", list(cells), [list(cells.values())])
-        ((decision, numbers),) = (matched := Decisions(self._graph, [sheet])).with_numbers()
-        fact, term = decision.fact, decision.term
+        (decision,) = matched = Decisions(self._graph, [sheet])
+        fact, term, numbers = decision.fact, decision.term, decision.numbers
         if asked.decision is None:
             return Change(fact, None, asked.previous, {})
         for id_, number, vocabulary in zip(fact, numbers, self._vocabularies, strict=True):
@@ -154,9 +150,9 @@ class Review:
     def _check_id(self, term: Term, decisions: Decisions) -> None:
         owner = decisions.new_terms.get(term.id, term).name
         if self._graph.entities.lookup([term.id])[0] != UNKNOWN:
-            owner = label_of(self._graph.entities, term.id)
+            owner = self._graph.entities.label_of(term.id)
         elif self._graph.source_language:
-            new_term_iri(self._graph, term)
+            NewTermIris(self._graph).of(term)  # refuses an id that has no IRI
         if owner != term.name:
             raise InputError(f"The id {term.id} belongs to {owner!r}. Give the new term another.")
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from rootward.errors import InputError
-from rootward.graph.text import inert
+from rootward.graph.text import escape_formula
 from rootward.storage.atomic import new_file, refuse_existing
 from rootward.trained import Trained
 
@@ -30,11 +30,8 @@ def export(trained: Trained, format: str, path: Path, overwrite: bool) -> None:
         raise InputError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
     entities, model = trained.graph.entities, trained.embedding.model
     own = np.flatnonzero(trained.has_own_vector)
-    ids, names, vectors = (
-        entities.ids_of(own),
-        entities.labels_of(own),
-        entity_vectors(trained)[own],
-    )
+    ids, names = entities.ids_of(own), entities.labels_of(own)
+    vectors = entity_vectors(trained)[own]
     space = f"{model.name} vectors in {model.space}"
     if format == "numpy":
         with new_file(path, overwrite) as draft, draft.open("wb") as file:
@@ -53,7 +50,7 @@ def export(trained: Trained, format: str, path: Path, overwrite: bool) -> None:
         _write_all({path: lines, path.with_name(f"{path.name}.space.txt"): [space]}, overwrite)
     else:
         labels = (
-            "\t".join(inert(re.sub(r"\s", " ", text)) for text in pair)
+            "\t".join(escape_formula(re.sub(r"\s", " ", text)) for text in pair)
             for pair in zip(names, ids, strict=True)
         )
         config = [

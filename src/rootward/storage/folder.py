@@ -26,7 +26,7 @@ from rootward.models.definition import agree, check_definition, fingerprint
 from rootward.models.embedding import Embedding, columns_of, table_shapes
 from rootward.settings import Settings
 from rootward.storage import graph_files
-from rootward.storage.atomic import publish, writing_to
+from rootward.storage.atomic import flush_folder, publish, writing_to
 from rootward.trained import Trained, TrainingRecord
 
 FORMAT = 2
@@ -96,6 +96,7 @@ def save(trained: Trained, folder: Path) -> None:
             for path in paths:
                 path.chmod(mode)  # safetensors writes for the owner alone
                 publish(path, folder / path.name)
+            flush_folder(folder)  # before the old model's files are removed
     finally:
         shutil.rmtree(drafts, ignore_errors=True)
         _remove_unlisted(folder)

@@ -7,7 +7,9 @@ from pyoxigraph import BlankNode, NamedNode, RdfFormat, Triple, serialize
 
 from rootward.errors import InputError
 from rootward.graph import iris
-from rootward.graph.source_form import SUBCLASS, TYPE, Fact, SourceForm
+from rootward.graph.facts import Fact
+from rootward.graph.iris import SUBCLASS, TYPE
+from rootward.graph.source_form import SourceForm
 
 PREFIXES = {
     "obo": iris.OBO,

@@ -67,16 +67,16 @@ def write_table(
         elif suffix == ".nt":
             draft.write_bytes(_n_triples(table, graph))
         elif suffix == ".csv":  # Excel reads it as UTF-8 only after a byte order mark
-            _guarded(table).to_csv(draft, index=False, encoding="utf-8-sig")
+            _escaped(table).to_csv(draft, index=False, encoding="utf-8-sig")
         else:
-            _write_tsv(_guarded(table), draft)
+            _write_tsv(_escaped(table), draft)
 
 
-def _guarded(table: "pd.DataFrame") -> "pd.DataFrame":
-    """The names of the columns may be a user's text too."""
-    from rootward.graph.text import inert
+def _escaped(table: "pd.DataFrame") -> "pd.DataFrame":
+    """With formulas escaped. The names of the columns may be a user's text too."""
+    from rootward.graph.text import escape_formula
 
-    return table.map(inert).rename(columns=inert)
+    return table.map(escape_formula).rename(columns=escape_formula)
 
 
 def write_rows(rows: list[list[str]], path: Path, separator: str) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from rootward.curation.changes import Changes
-from rootward.curation.formats.names import curie
+from rootward.curation.formats.vocabulary import curie
 from rootward.errors import InputError
 from rootward.graph import iris
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pyoxigraph import Literal, RdfFormat, Triple
 
 from rootward.curation.changes import Changes
-from rootward.curation.formats.names import text_properties
+from rootward.curation.formats.vocabulary import text_properties
 from rootward.errors import InputError
-from rootward.graph.iris import OWL, RDFS, SKOS
-from rootward.graph.source_form import TYPE, Fact, SourceForm
+from rootward.graph.facts import Fact
+from rootward.graph.iris import OWL, RDFS, SKOS, TYPE
+from rootward.graph.source_form import SourceForm
 from rootward.progress import count
 from rootward.storage.statements import node, serialised, statements
 
@@ -53,12 +54,12 @@ def _new_terms(changes: Changes, form: SourceForm) -> Iterator[Triple]:
         if changes.is_thesaurus:
             yield Triple(subject, node(TYPE), node(f"{SKOS}Concept"))
         elif form.language in ("obo", "owl"):
-            kind = "NamedIndividual" if term.id in form.individuals else "Class"
+            kind = "NamedIndividual" if form.is_individual(term.id) else "Class"
             yield Triple(subject, node(TYPE), node(OWL + kind))
         texts = [(properties.name, term.name), (properties.definition, term.definition)]
         for iri, text in texts + [(properties.synonym, synonym) for synonym in term.synonyms]:
             if text:
-                yield Triple(subject, node(iri), Literal(text))
+                yield Triple(subject, node(iri), Literal(text, language=changes.graph.language_tag))
 
 
 def _deletions(form: SourceForm, fact: Fact) -> Iterator[str]:

@@ -101,6 +101,7 @@ def _declare(graph: Graph, declared: Declarations) -> Graph:
         },
         restrictions={id_: kind for id_, kind in restrictions.items() if id_ in present},
         source_language=graph.source_language or declared.language,
+        language_tag=graph.language_tag or declared.language_tag,
         defining_facts=(*graph.defining_facts, *declared.defining_facts),
     )
 

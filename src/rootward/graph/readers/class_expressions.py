@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rootward.graph.iris import OWL, RDF
+from rootward.graph.graph import Restriction
+from rootward.graph.iris import OWL, RDF, SUBCLASS
 from rootward.graph.readers.ontology import Ontology
 from rootward.graph.readers.rdf import Statements
-from rootward.graph.readers.rdf_terms import SCHEMA, SUBCLASS
+from rootward.graph.readers.rdf_terms import SCHEMA
 
 
 def is_blank(id_: str) -> bool:
@@ -74,18 +75,18 @@ class ClassExpressions:
             named = [c for c in self._conjuncts(filler) if not self.is_expression(c)]
             for tail in named or [filler]:
                 if self._add(subject, relation, tail, true=True) and relation and of_class:
-                    kind = "hasValue" if "hasValue" in parts else "someValuesFrom"
+                    kind: Restriction = "hasValue" if "hasValue" in parts else "someValuesFrom"
                     self._ontology.declare_restriction(relation, kind)
 
     def _add(self, head: str | None, relation: str | None, tail: str | None, *, true: bool) -> bool:
+        """Add a fact or a negative. Returns whether the three made one."""
         if not (head and relation and tail) or any(map(is_blank, (head, relation, tail))):
             self._ontology.left_out["restrictions that state no fact"] += 1
             return False
-        if not tail.startswith(SCHEMA):
-            (self._ontology.facts if true else self._ontology.negatives).append(
-                (head, relation, tail)
-            )
-        return not tail.startswith(SCHEMA)
+        if tail.startswith(SCHEMA):
+            return False
+        (self._ontology.facts if true else self._ontology.negatives).append((head, relation, tail))
+        return True
 
     def _conjuncts(self, expression: str) -> Iterator[str]:
         """The expression, with intersections taken apart to any depth."""

@@ -24,6 +24,7 @@ _MAX_LINE = 1 << 22
 _PREVIEW_BYTES = 1 << 22
 _PREVIEW_LINES = re.compile(rb"(?:[\r\n]*+[^\r\n]++){0,%d}" % (2 * PREVIEW_ROWS))
 _OPENKE_START = re.compile(rb"\d+\s*\n\d+ \d+ \d+\b")
+_FENCE = r"^\s*(```|~~~)\w*\s*$"  # around a table that was copied from Markdown; an empty line
 # The cells of a TSV that is quoted throughout. Its writers leave numbers and truth values bare.
 _QUOTED_OR_BARE = re.compile(r'(?s)".*"|[-+.\deE]*|NA|NaN|TRUE|FALSE|True|False')
 
@@ -144,11 +145,14 @@ class DelimitedTable:
             if (place := number - line - len(places)) > size:
                 break
             places[number] = place
+        if self.width == 1:  # a fence is then no ragged row
+            arrays = [pc.replace_substring_regex(array, _FENCE, "") for array in arrays]
         if not places:
             return arrays
         rows = _split_ragged({number: ragged.pop(number) for number in places}, self._dialect)
         for number in places:
-            cells = rows[number]
+            if len(cells := rows[number]) == 1:
+                cells[0] = re.sub(_FENCE, "", cells[0])
             too_many = any(cell.strip() for cell in cells[self.width :])
             if too_many or (len(cells) < needed and any(cell.strip() for cell in cells)):
                 text = self._dialect.separator.join(cells)[:80]
@@ -230,7 +234,8 @@ def _split(text: bytes, dialect: _Dialect) -> dict[int, list[str]]:
     ragged: dict[int, Any] = {}
     single = _rows(text, dialect, 1, ragged)
     lines = (line for line in range(1, len(single) + len(ragged) + 1) if line not in ragged)
-    rows = {line: cells for line, cells in zip(lines, single, strict=True) if cells[0]}
+    pairs = zip(lines, single, strict=True)
+    rows = {line: cells for line, cells in pairs if cells[0] and not re.match(_FENCE, cells[0])}
     return rows | _split_ragged(ragged, dialect)
 
 

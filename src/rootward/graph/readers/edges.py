@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rootward.graph.facts import Triples, renumber
+from rootward.graph.facts import Fact, Triples, renumber
+from rootward.graph.graph import Restriction, SourceLanguage
 from rootward.graph.read_report import ReadReport
 from rootward.graph.roles import Role
 from rootward.graph.text import TEXT, normalised
@@ -34,9 +35,10 @@ class Declarations:
     entities: Vocabulary = field(default_factory=lambda: Vocabulary("entity", no_texts()))
     relations: Vocabulary = field(default_factory=lambda: Vocabulary("relation", no_texts()))
     roles: dict[str, Role] = field(default_factory=dict)
-    language: Literal["obo", "owl", "rdf"] | None = None
-    restrictions: dict[str, Literal["someValuesFrom", "hasValue"]] = field(default_factory=dict)
-    defining_facts: list[tuple[str, str, str]] = field(default_factory=list)
+    language: SourceLanguage | None = None
+    language_tag: str | None = None
+    restrictions: dict[str, Restriction] = field(default_factory=dict)
+    defining_facts: list[Fact] = field(default_factory=list)
 
 
 @dataclass
@@ -67,10 +69,9 @@ class Edges:
         return join(pieces)
 
     @classmethod
-    def from_facts(cls, facts: Sequence[tuple[str, str, str]], reading: ReadReport) -> "Edges":
-        return cls.from_batches(
-            [[pa.array([f[i] for f in facts], TEXT) for i in range(3)]], reading
-        )
+    def from_facts(cls, facts: Sequence[Fact], reading: ReadReport) -> "Edges":
+        columns = [pa.array([fact[i] for fact in facts], TEXT) for i in range(3)]
+        return cls.from_batches([columns], reading)
 
     @classmethod
     def _encode(cls, batches: list[list[pa.Array]], reading: ReadReport) -> "Edges":

@@ -39,6 +39,13 @@ class File(NamedTuple):
         except UnicodeError:
             raise not_text(self.where, encoding) from None
 
+    def lines(self) -> Iterator[str]:
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                yield from file
+        except UnicodeError:
+            raise not_text(self.where, "utf-8") from None
+
     def xml(self) -> str:
         """The document in the encoding that it declares, without that declaration."""
         with self.path.open("rb") as file:

@@ -13,7 +13,7 @@ from rootward.graph.readers.formats import file_table, read_file
 from rootward.graph.readers.headers import id_space
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.readers.table import whole_columns
-from rootward.graph.readers.terms import id_space_of, in_space, terms_from, terms_of
+from rootward.graph.readers.term_tables import id_space_of, in_space, terms_from, terms_of
 from rootward.graph.vocabulary import Vocabulary
 
 SPLIT_WORDS = {
@@ -131,11 +131,8 @@ def _read_nodes(path: Path, where: str, options: ReadOptions, id_spaces: bool) -
     with files.opened(path, f"{where}/{path.name}", options.encoding) as file:
         table = file_table(file, ReadOptions(encoding=options.encoding))
         terms = terms_of(table, need_ids=table.width > 1)
-    return (
-        replace(terms, id_column=in_space(terms.id_column, id_space_of(table)))
-        if id_spaces
-        else terms
-    )
+    space = id_space_of(table) if id_spaces else ""
+    return replace(terms, id_column=in_space(terms.id_column, space))
 
 
 def _apply_numbering(path: Path, train: Edges, options: ReadOptions) -> None:
@@ -146,9 +143,8 @@ def _apply_numbering(path: Path, train: Edges, options: ReadOptions) -> None:
         if table.width < 2:
             raise InputError(f"{path.name} needs two columns, with a tab between them.")
         numbers, ids = whole_columns(table, 1, columns)
-    is_entry = pc.and_(
-        pc.not_equal(numbers, ""), pc.not_equal(ids, "")
-    )  # OpenKE starts with a count
+    # OpenKE's first line is a count.
+    is_entry = pc.and_(pc.not_equal(numbers, ""), pc.not_equal(ids, ""))
     terms = terms_from({"ids": numbers.filter(is_entry), "names": ids.filter(is_entry)})
     used = getattr(train.without_unused(), kind)
     if pc.is_in(used, terms.id_column).false_count or not pc.is_in(used, terms.names).false_count:

@@ -11,12 +11,12 @@ from rootward.errors import InputError
 from rootward.graph.readers import grids, limits, networks
 from rootward.graph.readers.delimited import DelimitedTable
 from rootward.graph.readers.edges import Edges
+from rootward.graph.readers.fact_tables import read_table
 from rootward.graph.readers.files import PARQUET, SPREADSHEETS, File
 from rootward.graph.readers.obo import read_obo
 from rootward.graph.readers.obographs import read_obographs
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.readers.table import Table
-from rootward.graph.readers.tables import read_table
 
 _RDF = {".ttl", ".nt", ".nq", ".trig", ".n3", ".jsonld"}
 # These suffixes name a language or XML, and so leave the syntax open.
@@ -44,6 +44,7 @@ _XML_ROOT = re.compile(
     r"(?s)(?:\s++|<!--.*?-->|<\?.*?\?>|<!DOCTYPE[^\[>]*+(?:\[.*?\])?\s*>)*+<([\w:.-]+)(\s[^>]*)?>"
 )
 _FIRST_KEYWORD = re.compile(r"(?:\s++|#.*+)*+(?:Prefix|Ontology)\s*([(:])")
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
 def read_file(file: File, options: ReadOptions, **table_options: bool) -> Edges:
@@ -64,7 +65,7 @@ def read_file(file: File, options: ReadOptions, **table_options: bool) -> Edges:
         return read_table(file_table(file, options), options, **table_options)
     options.refuse_unused(file.where)
     if file.format == ".obo":
-        return read_obo(file.text().split("\n"), file.where)
+        return read_obo(file.lines(), file.where)
     if file.format == ".sif":
         return networks.read_sif(file)
     return _read_rdf(file.text(), file.format, file.where)
@@ -129,8 +130,8 @@ def file_table(file: File, options: ReadOptions) -> Table:
         if not isinstance(rows := _json(file.text(), file.where), list):
             raise InputError(f"{file.where} must hold a JSON list of rows.")
         return grids.python_table(rows, file.where, "JSON")
-    lines = enumerate(file.text().split("\n"), 1)
-    rows = [_json(text, file.where, line) for line, text in lines if text.strip()]
+    lines = enumerate(map(str.rstrip, file.lines()), 1)
+    rows = [_json(text, file.where, line) for line, text in lines if text]
     return grids.python_table(rows, file.where, "JSON Lines")
 
 
@@ -144,9 +145,6 @@ def _json(text: str, where: str, first_line: int = 1) -> Any:
         hint = " If each line is a JSON value, name the file .jsonl." * (error.msg == "Extra data")
         line = first_line + error.lineno - 1
         raise InputError(f"{where}, line {line} is not valid JSON: {error.msg}.{hint}") from None
-
-
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
 def _unsupported(where: str, name: str) -> InputError:

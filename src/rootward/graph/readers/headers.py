@@ -94,7 +94,7 @@ def _plain(cell: str) -> str:
 
 
 def _having(cells: list[str], names: str) -> list[int]:
-    """The columns with one of these names; or failing that, with one as an id; or as a name."""
+    """The columns with one of these names, as `head`; or else as in `head_id`; or `head_name`."""
     for suffixes in ([""], ["id", "curie", "iri", "uri"], ["entity", "node", "name", "label"]):
         wanted = {name + suffix for name in names.split() for suffix in suffixes}
         if found := [index for index, cell in enumerate(cells) if _plain(cell) in wanted]:
@@ -142,13 +142,12 @@ def taxonomy_columns(cells: list[str]) -> dict[str, int] | None:
     describes_terms = {"id", "name", "definition", "parents", "parentids"} & set(map(_plain, cells))
     if is_header(cells) and not describes_terms:  # child and parent alone are a table of facts
         return None
-    keys = _having(own, "child") or [columns[c] for c in ("ids",) if c in columns]
-    keys = keys or next(filter(None, (_having(own, name) for name in _CHILDREN.split())), [])
-    keys = keys or [columns[c] for c in ("names",) if c in columns]
-    if not keys:
+    by_name = [index for name in _CHILDREN.split() for index in _having(own, name)]
+    choices = *_having(own, "child"), columns.get("ids"), *by_name, columns.get("names")
+    if (ids := next((index for index in choices if index is not None), None)) is None:
         return None
-    text = {name: index for name, index in columns.items() if index != keys[0]}
-    return text | {"ids": keys[0], "parents": parents[0]}
+    text = {name: index for name, index in columns.items() if index != ids}
+    return text | {"ids": ids, "parents": parents[0]}
 
 
 def first_header(rows: Preview) -> int | None:
@@ -332,10 +331,10 @@ def choose_layout(rows: Preview, width: int, options: ReadOptions, where: str) -
         regular = [row for row in facts if len(row[1]) == width]
         columns = _by_position(regular or rows, where)
     first_line = rows[start][0] if header is None else rows[header][0] + 1
-    truth = (columns[3], "truth") if columns[3:] else _truth_column(cells or [], facts, columns)
-    if columns[3:] and cells:
-        truth = (
-            _truth_column(["" if i != columns[3] else c for i, c in enumerate(cells)], facts, ())
-            or truth
-        )
+    truth: tuple[int, str] | None
+    if len(columns) == 4:  # the fourth says what is true, unless its name says otherwise
+        others = tuple(index for index in range(len(cells or [])) if index != columns[3])
+        truth = _truth_column(cells or [], facts, others) or (columns[3], "truth")
+    else:
+        truth = _truth_column(cells or [], facts, columns)
     return Layout(first_line, cells, columns[:3], options.header is not None or bool(named), truth)

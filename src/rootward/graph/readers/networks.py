@@ -10,12 +10,12 @@ import pyarrow as pa
 from rootward.errors import InputError
 from rootward.graph.read_report import ReadReport
 from rootward.graph.readers.edges import Edges
+from rootward.graph.readers.fact_tables import read_table
 from rootward.graph.readers.files import File
 from rootward.graph.readers.grids import cell_text, python_table
 from rootward.graph.readers.headers import relation_attribute
 from rootward.graph.readers.options import ReadOptions
-from rootward.graph.readers.tables import read_table
-from rootward.graph.readers.terms import terms_from, terms_in_records
+from rootward.graph.readers.term_tables import terms_from, terms_in_records
 from rootward.graph.roles import Role
 from rootward.graph.text import TEXT
 
@@ -100,9 +100,7 @@ def read_sif(file: File) -> Edges:
     """Each line has a node, and then a relation and any number of further nodes."""
     text, facts, nodes = file.text(), [], []
     reading = ReadReport(file.where, "SIF", "interactions")
-    separator = (
-        "\t" if "\t" in text else None
-    )  # the format's rule: with tabs, names may hold spaces
+    separator = "\t" if "\t" in text else None  # with tabs, SIF allows spaces in names
     for line, content in enumerate(text.split("\n"), 1):
         cells = [cell for cell in content.split(separator) if cell.strip()]
         if len(cells) == 2:

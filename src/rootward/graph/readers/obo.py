@@ -13,6 +13,7 @@ from rootward.errors import InputError
 from rootward.graph import iris
 from rootward.graph.readers.edges import Edges
 from rootward.graph.readers.ontology import Ontology
+from rootward.graph.text import nfc
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LEADING_QUOTE = re.compile(r'"((?:[^"\\]|\\.)*)')
@@ -38,8 +39,8 @@ _FACT_TAGS = {
 }
 _NOT_FACTS = {"disjoint_from": "disjointness", "union_of": "unions"}
 _BUILT_IN = {
-    "is_a": f"{iris.RDFS}subClassOf",
-    "instance_of": f"{iris.RDF}type",
+    "is_a": iris.SUBCLASS,
+    "instance_of": iris.TYPE,
     "equivalent_to": f"{iris.OWL}equivalentClass",
 }
 
@@ -80,9 +81,8 @@ def read_obo(lines: Iterable[str], where: str) -> Edges:
     stated = len(ontology.facts)
     ontology.facts = [fact for fact in ontology.facts if fact[1] not in annotations]
     ontology.left_out["annotations"] += stated - len(ontology.facts)
-    for relation in {
-        r for head, r, _ in ontology.facts if head not in instances
-    } - _BUILT_IN.keys():
+    of_classes = {relation for head, relation, _ in ontology.facts if head not in instances}
+    for relation in sorted(of_classes - _BUILT_IN.keys()):
         if relation in class_level:
             ontology.declared.restrictions[relation] = "hasValue"
         else:
@@ -101,7 +101,7 @@ def declare_obo(ontology: Ontology) -> None:
 def _stanzas(lines: Iterable[str]) -> Iterator[tuple[str, list[_Clause]]]:
     """Each stanza's kind and clauses, starting with the header's."""
     kind, clauses = "", list[_Clause]()
-    for number, line in enumerate(map(str.strip, lines), 1):
+    for number, line in enumerate((nfc(line.strip()) for line in lines), 1):
         if line.startswith("["):
             yield kind, clauses
             kind, clauses = line[1:].partition("]")[0], []
@@ -201,7 +201,7 @@ def _read_role(ontology: Ontology, id_: str, clause: _Clause) -> None:
 
 def _apply_header(ontology: Ontology, header: list[_Clause]) -> None:
     """Give terms the default namespace, and every id its IRI."""
-    prefixes = {"owl": iris.OWL, "rdf": iris.RDF, "rdfs": iris.RDFS, "xsd": iris.XSD}
+    prefixes = dict(iris.STANDARD_PREFIXES)
     base = f"{iris.OBO}TEMP#"  # the format's own choice, where the header names no ontology
     for _, tag, value in header:
         if tag == "default-namespace":

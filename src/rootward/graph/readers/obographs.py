@@ -8,6 +8,7 @@ from rootward.graph.readers.edges import Edges
 from rootward.graph.readers.obo import declare_obo
 from rootward.graph.readers.ontology import Ontology
 from rootward.graph.readers.rdf_terms import REPLACED_BY
+from rootward.graph.text import nfc
 
 _PROPERTY_VALUES = {
     f"{iris.OBO_IN_OWL}hasOBONamespace": "types",
@@ -36,8 +37,8 @@ def _read_graph(graph: dict[str, Any], ontology: Ontology) -> None:
     }
 
     def short(iri: str) -> str:
-        if (id_ := shorthands.get(iri) or iris.obo_id(iri)) != iri:
-            ontology.describe(id_, "iris", iri)
+        if (id_ := nfc(shorthands.get(iri) or iris.obo_id(iri))) != iri:
+            ontology.text["iris"].setdefault(id_, iri)
         return id_
 
     def state(head: str, relation: str, tail: str) -> None:

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rootward.graph.facts import Fact
+from rootward.graph.graph import Restriction
 from rootward.graph.read_report import ReadReport
 from rootward.graph.readers.edges import Declarations, Edges
 from rootward.graph.roles import Role
-from rootward.graph.text import TEXT, TEXT_LIST, normalised
+from rootward.graph.text import TEXT, TEXT_LIST, nfc, normalised
 from rootward.graph.vocabulary import COLUMNS, Vocabulary
-
-Fact = tuple[str, str, str]
 
 
 class Ontology:
+    """Readers give it ids in Unicode's composed form, so that two spellings are one term."""
+
     def __init__(self) -> None:
         self.facts: list[Fact] = []
         self.negatives: list[Fact] = []
@@ -30,7 +32,7 @@ class Ontology:
 
     def describe(self, id_: str, column: str, text: str | None) -> None:
         """Add to an id's synonyms, types or former ids; or set a column that has no value yet."""
-        if not text or not (text := text.strip()):
+        if not text or not (text := nfc(text.strip())):
             return
         if COLUMNS[column] != TEXT_LIST:
             self.text[column].setdefault(id_, text)
@@ -45,7 +47,7 @@ class Ontology:
         self.declare(first, inverse=second)
         self.declare(second, inverse=first)
 
-    def declare_restriction(self, relation: str, kind: Any = "someValuesFrom") -> None:
+    def declare_restriction(self, relation: str, kind: Restriction = "someValuesFrom") -> None:
         """That the relation's facts are restrictions on a class, which its subclasses inherit."""
         if relation not in self.declared.restrictions:
             self.declared.restrictions[relation] = kind

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
 
 from rootward.errors import InputError
 from rootward.graph import iris
 from rootward.graph.readers import limits
 from rootward.graph.readers.rdf_terms import REPLACED_BY, TEXT_OF_RESOURCE, TEXT_PROPERTIES
+from rootward.graph.text import nfc
 
 SYNTAXES = {
     ".ttl": RdfFormat.TURTLE,
@@ -25,6 +26,7 @@ SYNTAXES = {
 _OWL_SYNTAXES = {"ofn": "OWL functional syntax", "owx": "OWL/XML"}
 # A relative IRI is resolved against this, and then given back as it was written.
 _BASE = "rootward:/"
+_MEANINGFUL = {*TEXT_PROPERTIES, *TEXT_OF_RESOURCE, *REPLACED_BY}
 
 
 class Text(NamedTuple):
@@ -41,29 +43,30 @@ class Statements:
         # The literals that have a meaning here, by subject, each with its predicate.
         self.texts: dict[str, list[tuple[str, Text]]] = defaultdict(list)
         self.literal_count = 0
+        # By id, which is in Unicode's composed form. To RDF, the two forms are different IRIs.
+        self.decomposed_iris: dict[str, str] = {}
 
-    def add(self, subject: str, predicate: str, value: Any) -> None:
+    def add(self, quad: Quad) -> None:
+        subject, predicate, value = self._id(quad.subject), self._id(quad.predicate), quad.object
         if not isinstance(value, Literal):
-            self.links.append((subject, predicate, _id(value)))
+            self.links.append((subject, predicate, self._id(value)))
             return
         self.literal_count += 1
         if predicate not in TEXT_PROPERTIES and predicate.endswith(("#prefLabel", "/name")):
             predicate = "http://schema.org/name"
         if predicate in _MEANINGFUL or predicate.startswith(iris.OWL):
-            self.texts[subject].append((predicate, Text(value.value, value.language or "")))
+            self.texts[subject].append((predicate, Text(nfc(value.value), value.language or "")))
 
-
-_MEANINGFUL = {*TEXT_PROPERTIES, *TEXT_OF_RESOURCE, *REPLACED_BY}
-
-
-def _id(term: Any) -> str:
-    if not isinstance(term, NamedNode):
-        return f"_:{term}"
-    if (iri := term.value).startswith(iris.OWN):
-        return unquote(iri.removeprefix(iris.OWN))
-    if "\n" in iri or "<" in iri:
-        raise SyntaxError(f"the IRI <{iri[:80]!r} has no closing >")
-    return iri.removeprefix(_BASE)
+    def _id(self, term: Any) -> str:
+        if not isinstance(term, NamedNode):
+            return f"_:{term}"
+        if (iri := term.value).startswith(iris.OWN):
+            return nfc(unquote(iri.removeprefix(iris.OWN)))
+        if "\n" in iri or "<" in iri:
+            raise SyntaxError(f"the IRI <{iri[:80]!r} has no closing >")
+        if (id_ := nfc(iri := iri.removeprefix(_BASE))) != iri:
+            self.decomposed_iris[id_] = iri
+        return id_
 
 
 def parse_rdf(text: str, suffix: str, where: str, base: str = _BASE) -> Statements:
@@ -80,7 +83,7 @@ def parse_rdf(text: str, suffix: str, where: str, base: str = _BASE) -> Statemen
     try:
         # Lenient parsing accepts a blemish in an IRI, such as a space, and no broken syntax.
         for quad in parse(text, syntax, base_iri=base, lenient=True):
-            statements.add(_id(quad.subject), _id(quad.predicate), quad.object)
+            statements.add(quad)
     except SyntaxError as error:
         line = f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{where}{line} is not valid {syntax.name}: {error.msg}") from None
@@ -93,7 +96,7 @@ def parse_owl(text: str, syntax: Any, where: str) -> Statements:
 
     limits.refuse_deep_nesting(text, "functional" if syntax == "ofn" else "xml", where)
     if syntax == "ofn":  # the syntax declares these four itself
-        standard = {"owl": iris.OWL, "rdf": iris.RDF, "rdfs": iris.RDFS, "xsd": iris.XSD}
+        standard = iris.STANDARD_PREFIXES
         text = "".join(f"Prefix({name}:=<{iri}>)" for name, iri in standard.items()) + text
     base = re.search(r"""\sxml:base=["'](\w+:[^"'\s]+)""", text) if syntax == "owx" else None
     try:

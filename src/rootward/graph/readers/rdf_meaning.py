@@ -1,17 +1,19 @@
 """What RDF, SKOS and OWL statements mean: facts, stated negatives, roles and text."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from pyoxigraph import Literal
 
 from rootward.graph import iris
-from rootward.graph.iris import OWL, RDFS, SKOS
+from rootward.graph.iris import OWL, RDFS, SKOS, SUBCLASS, TYPE
 from rootward.graph.readers import rdf_terms as known
 from rootward.graph.readers.class_expressions import ClassExpressions, is_blank
 from rootward.graph.readers.edges import Edges
 from rootward.graph.readers.ontology import Ontology
 from rootward.graph.readers.rdf import Statements, Text
-from rootward.graph.readers.rdf_terms import BROADER, EQUIVALENT, NARROWER, SUBCLASS, TYPE
+from rootward.graph.readers.rdf_terms import BROADER, EQUIVALENT, NARROWER
 
 
 def interpret(statements: Statements, where: str) -> Edges:
@@ -24,6 +26,10 @@ def interpret(statements: Statements, where: str) -> Edges:
     # The rest declare terms, or build the class expressions whose facts have been counted.
     ontology.left_out["schema"] = len(statements.links) + statements.literal_count - counted
     reader.describe_terms()
+    ontology.text["iris"] |= statements.decomposed_iris
+    for tag, _ in reader.language_tags.most_common(1):
+        with suppress(ValueError):  # it is empty, or malformed
+            ontology.declared.language_tag = Literal("", language=tag).language
     is_thesaurus = any(fact[1] in (BROADER, NARROWER) for fact in ontology.facts)
     has_classes = reader.has_owl_classes or statements.syntax.startswith("OWL")
     is_owl = ontology.declared.restrictions or (has_classes and not is_thesaurus)
@@ -38,6 +44,7 @@ class _Reader:
         self._types: dict[str, list[str]] = defaultdict(list)
         self._classes_and_concepts: set[str] = set()
         self._notes: set[str] = set()  # resources that are labels or notes
+        self.language_tags = Counter[str]()  # of the names that were chosen; "" for none
         for link in statements.links:
             self._read_declaration(*link)
         kinds = {kind for kinds in self._types.values() for kind in kinds}
@@ -158,22 +165,22 @@ class _Reader:
     def _describe(self, id_: str, texts: list[tuple[str, Text]]) -> None:
         """In English if the term has an English name, and otherwise in its name's language."""
         ontology, ranked = self.ontology, []
-        for predicate, (value, language) in texts:
+        for predicate, (value, tag) in texts:
             if predicate == f"{OWL}deprecated" and value.lower() in ("true", "1"):
                 ontology.obsolete.add(id_)
             elif predicate in known.REPLACED_BY:
                 ontology.replacements[id_].append(value)
             elif predicate in known.TEXT_PROPERTIES:
                 column, rank = known.TEXT_PROPERTIES[predicate]
-                language = language.lower().partition("-")[0]
-                ranked.append(("" if language == "en" else language, rank, value, column))
+                language = tag.lower().partition("-")[0]
+                ranked.append(("" if language == "en" else language, rank, value, column, tag))
         ranked.sort()
-        own = next((language for language, _, _, column in ranked if column == "names"), "")
-        for language, _, value, column in ranked:
-            if (
-                column == "names"
-                and ontology.text["names"].get(id_, value.strip()) != value.strip()
-            ):
-                column = "synonyms"
+        own = next((language for language, _, _, column, _ in ranked if column == "names"), "")
+        for language, _, value, column, tag in ranked:
+            if column == "names":
+                if (name := ontology.text["names"].get(id_)) is None:
+                    self.language_tags[tag] += 1
+                elif name != value.strip():
+                    column = "synonyms"
             if column != "synonyms" or language in ("", own):
                 ontology.describe(id_, column, value)

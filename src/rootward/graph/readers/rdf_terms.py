@@ -2,7 +2,7 @@
 
 import re
 
-from rootward.graph.iris import OBO, OBO_IN_OWL, OWL, RDF, RDFS, SKOS, XSD
+from rootward.graph.iris import OBO, OBO_IN_OWL, OWL, RDF, RDFS, SKOS, SUBCLASS, TYPE, XSD
 
 SKOS_XL = "http://www.w3.org/2008/05/skos-xl#"
 _DC = ("http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/")
@@ -14,7 +14,7 @@ def _terms(namespaces: str | tuple[str, ...], names: str) -> list[str]:
     return [namespace + name for name in names.split() for namespace in namespaces]
 
 
-TYPE, SUBCLASS, EQUIVALENT = f"{RDF}type", f"{RDFS}subClassOf", f"{OWL}equivalentClass"
+EQUIVALENT = f"{OWL}equivalentClass"
 BROADER, NARROWER = f"{SKOS}broader", f"{SKOS}narrower"
 # The languages' own namespaces, and those of their relations that state facts.
 SCHEMA = (RDF, RDFS, OWL, OBO_IN_OWL, XSD, "http://www.w3.org/2003/11/swrl")

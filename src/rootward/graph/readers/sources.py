@@ -14,7 +14,7 @@ from rootward.errors import InputError
 from rootward.graph import benchmarks
 from rootward.graph.given_roles import GivenRoles, with_roles
 from rootward.graph.graph import Graph
-from rootward.graph.readers import files, formats, terms
+from rootward.graph.readers import files, formats, term_tables
 from rootward.graph.readers.assembling import assemble
 from rootward.graph.readers.edges import Edges
 from rootward.graph.readers.folders import SPLIT_WORDS, read_folder
@@ -106,20 +106,16 @@ def add_names(
     graph: Graph, names: Source, how: ReadOptions, *, add_entities: bool = False
 ) -> Graph:
     """The graph with the text from a table of terms, or from a mapping of ids to names."""
-    if isinstance(names, Mapping) and not isinstance(names.get("id"), list):
-        listed = terms.from_mapping(names)
-        return terms.with_terms(
-            graph, listed, "the names", listed.id_column if add_entities else None
-        )
+    if (listed := term_tables.from_mapping(names)) is not None:
+        return term_tables.with_terms(graph, listed, "the names", 0 if add_entities else None)
     with open_table(names, ReadOptions(encoding=how.encoding)) as table:
-        listed = terms.terms_of(table, need_ids=True)
-    prefixed = terms.in_space(listed.id_column, terms.id_space_of(table))
+        listed = term_tables.terms_of(table, need_ids=True)
+    prefixed = term_tables.in_space(listed.id_column, term_tables.id_space_of(table))
     if prefixed is not listed.id_column and pc.is_in(prefixed, graph.entities.id_column).true_count:
         listed = replace(listed, id_column=prefixed)
     # A first row that names none of the graph's ids may be a header of unusual names.
-    certain = table.has_header is not None or terms.find_term_header(table)
-    new_ids = listed.id_column if certain else listed.id_column[1:]
-    return terms.with_terms(graph, listed, table.where, new_ids if add_entities else None)
+    first_new = 0 if table.has_header is not None or term_tables.find_term_header(table) else 1
+    return term_tables.with_terms(graph, listed, table.where, first_new if add_entities else None)
 
 
 def read_terms(source: Source, options: ReadOptions) -> Vocabulary:
@@ -129,7 +125,7 @@ def read_terms(source: Source, options: ReadOptions) -> Vocabulary:
     its id.
     """
     with open_table(source, options) as table:
-        return terms.terms_of(table, need_ids=False)
+        return term_tables.terms_of(table, need_ids=False)
 
 
 def lists_terms(source: Source, options: ReadOptions) -> bool:
@@ -141,7 +137,7 @@ def lists_terms(source: Source, options: ReadOptions) -> bool:
     if isinstance(source, Iterator) or options.columns or options.header is False:
         return False
     with suppress(InputError), open_table(source, options) as table:
-        if header := terms.find_term_header(table):
+        if header := term_tables.find_term_header(table):
             cells = next(cells for line, cells in table.preview if line == header[0])
             is_plain = bool({"name", "definition"} & {cell.strip().lower() for cell in cells})
             return is_plain and not (is_header(cells) or taxonomy_columns(cells))
@@ -162,9 +158,8 @@ def _existing(source: str | os.PathLike[str]) -> Path:
     if (path := Path(source).expanduser()).exists():
         return path
     beside = [str(other) for other in path.parent.glob("*")]
-    close = get_close_matches(str(path), beside, 1) + get_close_matches(
-        str(path).lower(), benchmarks.BENCHMARKS, 1
-    )
+    close = get_close_matches(str(path), beside, 1)
+    close += get_close_matches(str(path).lower(), benchmarks.BENCHMARKS, 1)
     hint = f"Did you mean {' or '.join(close)}?" if close else "Check the path."
     if not close and not path.suffix and len(path.parts) == 1:
         hint = f"The benchmarks that can be named are {', '.join(benchmarks.BENCHMARKS)}."

@@ -12,7 +12,7 @@ from rootward.graph.readers.edges import ONLY_RELATION, Edges
 from rootward.graph.readers.headers import MOST_TITLE_ROWS, YES, obsolete_column, taxonomy_columns
 from rootward.graph.readers.options import ReadOptions
 from rootward.graph.readers.table import Table, cells_below, start_report, whole_columns
-from rootward.graph.readers.terms import terms_from
+from rootward.graph.readers.term_tables import terms_from
 from rootward.graph.roles import Role
 from rootward.graph.text import TEXT, normalised
 from rootward.graph.vocabulary import Vocabulary

@@ -19,8 +19,8 @@ from rootward.graph.readers.other_columns import OtherColumns
 from rootward.graph.readers.paths import find_paths, read_paths
 from rootward.graph.readers.table import PREVIEW_ROWS, Table, start_report
 from rootward.graph.readers.taxonomies import declare_hierarchy, find_taxonomy, read_taxonomy
-from rootward.graph.readers.terms import in_space
-from rootward.graph.text import TEXT, without_guard
+from rootward.graph.readers.term_tables import in_space
+from rootward.graph.text import TEXT, unescape_formulas
 
 
 def read_table(
@@ -28,7 +28,8 @@ def read_table(
 ) -> Edges:
     """The facts of a table of facts, of terms and their parents, or of paths.
 
-    Where ids may not be new, a header that is taken for a fact gets caught as unknown ids.
+    Without `may_be_new`, the caller refuses unknown ids, which also catches a header that was
+    taken for a fact. So the checks for an unclear header or column order are skipped.
     `id_spaces` prefixes ids with their Neo4j id space even where both ends share it.
     """
     if not table.preview:
@@ -71,8 +72,8 @@ def _read_rows(table: Table, layout: Layout, id_spaces: bool) -> Edges:
     reading = start_report(table, layout.describe(), layout.first_line, bool(layout.header))
     spaces = [headers.id_space(name) for name in layout.names]
     prefixed = id_spaces or spaces[0] != spaces[-1]
-    # The TSV and CSV files that we write guard against formulas.
-    guarded = table.has_header is None and layout.names == ["head", "relation", "tail"]
+    # The TSV and CSV files that we write escape formulas.
+    escaped = table.has_header is None and layout.names == ["head", "relation", "tail"]
     marks: list[pa.Array] = []
 
     def batches() -> Iterator[Sequence[pa.Array]]:
@@ -82,7 +83,7 @@ def _read_rows(table: Table, layout: Layout, id_spaces: bool) -> Edges:
             marks.extend(column.dictionary_encode() for column in batch[len(ids) :])
             if prefixed:
                 ids = list(map(in_space, ids, spaces))
-            yield _with_relation(list(map(without_guard, ids)) if guarded else ids)
+            yield _with_relation(list(map(unescape_formulas, ids)) if escaped else ids)
 
     edges = Edges.from_batches(batches(), reading)
     edges.has_relation_column = len(layout.columns) == 3

@@ -1,7 +1,8 @@
 """Tables of terms: ids with their names, definitions, synonyms and types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ from rootward.graph.text import (
     empty_as_null,
     normalised,
     split_lists,
-    without_guard,
+    unescape_formulas,
 )
 from rootward.graph.vocabulary import COLUMNS, Vocabulary
 
@@ -61,7 +62,12 @@ def terms_of(table: Table, *, need_ids: bool) -> Vocabulary:
         raise InputError(f"{table.where} needs a column called id or name.")
     cells = whole_columns(table, first_line, list(columns.values()))
     if header and table.has_header is None:
-        cells = list(map(without_guard, cells))
+        cells = list(map(unescape_formulas, cells))
+    if header:  # it comes up again where files were joined
+        titles = dict(table.preview)[header[0]] + [""] * table.width
+        pairs = zip(cells, columns.values(), strict=True)
+        differs = reduce(pc.or_, (pc.not_equal(normalised(c), titles[i]) for c, i in pairs))
+        cells = [column.filter(differs) for column in cells]
     return terms_from(dict(zip(columns, cells, strict=True)))
 
 
@@ -72,13 +78,10 @@ def id_space_of(table: Table) -> str:
 
 def in_space(ids: pa.Array, space: str) -> pa.Array:
     """Neo4j's id 1 of the space Film as Film:1. An empty id stays empty."""
-    return (
-        pc.replace_substring_regex(
-            ids, r"^\s*(\S)", space.replace("\\", "") + r":\1", max_replacements=1
-        )
-        if space
-        else ids
-    )
+    if not space:
+        return ids
+    prefixed = space.replace("\\", "") + r":\1"
+    return pc.replace_substring_regex(ids, r"^\s*(\S)", prefixed, max_replacements=1)
 
 
 def terms_from(cells: Mapping[str, pa.Array]) -> Vocabulary:
@@ -106,26 +109,34 @@ def terms_in_records(records: Sequence[Mapping[Any, Any]]) -> Vocabulary:
     )
 
 
-def from_mapping(names: Mapping[str, str]) -> Vocabulary:
-    ids, values = (pa.array(map(str, texts), TEXT) for texts in (names, names.values()))
-    return terms_from({"ids": ids, "names": values})
+def from_mapping(source: Any) -> Vocabulary | None:
+    """The terms, if the source maps ids to names. A dict of columns does not."""
+    if not isinstance(source, Mapping) or any(map(_is_column, source.values())):
+        return None
+    ids, names = (pa.array(map(cell_text, texts), TEXT) for texts in (source, source.values()))
+    return terms_from({"ids": ids, "names": names})
 
 
-def with_terms(graph: Graph, terms: Vocabulary, where: str, new_ids: pa.Array | None) -> Graph:
-    """With the terms' text in place of its own, and with those of `new_ids` that it lacks."""
-    if not any(
-        pc.any(pc.is_in(v.id_column, terms.id_column)).as_py()
-        for v in (graph.entities, graph.relations)
-    ):
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str)
+
+
+def with_terms(graph: Graph, terms: Vocabulary, where: str, first_new: int | None) -> Graph:
+    """With the terms' text in place of its own.
+
+    From the row `first_new` on, a term that the graph lacks becomes an entity, if it has any text.
+    A row without text is as likely to be a note below the table.
+    """
+    own_ids = graph.entities.id_column, graph.relations.id_column
+    if not any(pc.is_in(ids, terms.id_column).true_count for ids in own_ids):
         raise InputError(
-            f"No id in {where} is in the graph, whose ids are like "
-            f"{graph.entities.ids[0]!r}. Its first column must hold the ids, and its "
-            "second the names."
+            f"No id in {where} is in the graph, whose ids are like {graph.entities.ids[0]!r}. Its "
+            "first column must hold the ids, and its second the names."
         )
-    if new_ids is not None:
-        taken = pa.concat_arrays(
-            [graph.relations.id_column, pa.array(graph.entities.obsolete, TEXT)]
-        )
-        graph = with_entities(graph, new_ids.filter(pc.invert(pc.is_in(new_ids, taken))))
+    if first_new is not None and terms.columns:
+        has_text = reduce(pc.or_, (column.is_valid() for column in terms.columns.values()))
+        ids = terms.id_column[first_new:].filter(has_text[first_new:])
+        taken = pa.concat_arrays([own_ids[1], pa.array(graph.entities.obsolete, TEXT)])
+        graph = with_entities(graph, ids.filter(pc.invert(pc.is_in(ids, taken))))
     entities, relations = graph.entities.described_by(terms), graph.relations.described_by(terms)
     return replace(graph, entities=entities, relations=relations)
