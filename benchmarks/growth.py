@@ -1,8 +1,9 @@
 """How time and memory grow at ten times the size, for the default model with its ranker.
 
 Each generated ontology is used at `--terms` and at a tenth of that. The work grows with it: `score`
-and `classify` get a triple for every ten terms, and `extend` a new term for every hundred. Every
-call loads the model anew, as a command does. The calls' memory is read from Linux's /proc.
+and `classify` get a triple for every ten terms, and `extend` a new term for every hundred. To
+save time, `audit` judges `part_of` alone. Every call loads the model anew, as a command does.
+The calls' memory is read from Linux's /proc.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from graphs import ONTOLOGIES
 import rootward
 from rootward.completion.predicting import fact_table
 
-EPOCHS, FOLDS = 3, 2
+EPOCHS = 3
 
 
 class Feature(NamedTuple):
@@ -62,7 +63,10 @@ def features(kind: str, terms: int, work: Path) -> dict[str, Feature]:
         "explain": Feature(lambda: model().explain(*fact, **quiet), (folder, *fact)),
         "place": Feature(lambda: model().place(name=name, **quiet), (folder, "--name", name)),
         "suggest": Feature(lambda: model().suggest(**quiet), (folder,)),
-        "audit": Feature(lambda: model().audit(folds=FOLDS, **quiet), (folder, "--folds", FOLDS)),
+        "audit": Feature(
+            lambda: model().audit(folds=2, relation="part_of", **quiet),
+            (folder, "--folds", 2, "--relation", "part_of"),
+        ),
         "classify": Feature(lambda: model().classify(labelled, **quiet), (folder, labelled)),
         "extend": Feature(
             lambda: model().extend(added, **quiet).save(grown, **anew),
@@ -113,7 +117,9 @@ def main() -> None:
     for kind in kinds:
         for name, after in costs(kind, options.terms, measure).items():
             before = small[kind][name]
-            for what, unit, a, b in zip(("time", "memory"), ("s", "GB"), before, after, strict=True):
+            for what, unit, a, b in zip(
+                ("time", "memory"), ("s", "GB"), before, after, strict=True
+            ):
                 report(f"{kind}: {name}, {what}", b / a, "≤ 10", f"{a:.2f} to {b:.2f} {unit}")
 
 

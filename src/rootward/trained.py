@@ -65,7 +65,7 @@ def answering_facts(graph: Graph) -> Triples:
 @dataclass
 class Trained:
     graph: Graph
-    embedding: Embedding  # the one that answers
+    embedding: Embedding  # the one that `predict` uses
     # Weights trained on `graph.train` alone. None unless the model was refitted or extended.
     hold_out: Embedding | None
     record: TrainingRecord
@@ -78,7 +78,7 @@ class Trained:
 
     @cached_property
     def pipeline(self) -> "Pipeline | None":
-        """What answers, where there is a ranker."""
+        """The ranker over all facts that serve answers. None for a model without a ranker."""
         if self.reranker is None:
             return None
         facts, evidence = answering_facts(self.graph), self.reranker.evidence

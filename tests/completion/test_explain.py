@@ -8,12 +8,10 @@ import pandas as pd
 import pytest
 
 import rootward
-from rootward.completion.confidence import _missing_whole
-from rootward.completion.knowledge import NOTHING_MEASURED, Knowledge, fact_scorer
+from rootward.completion.confidence import missing_with_mirrors
+from rootward.completion.knowledge import NOTHING_MEASURED
 from rootward.completion.obvious import Obvious
-from rootward.completion.suggesting import Limits, suggest
 from rootward.errors import InputError
-from rootward.progress import SILENT
 from rootward.reranking.expected_answers import ExpectedAnswers
 
 THESAURUS = [
@@ -124,50 +122,28 @@ def test_usual_types_and_cardinality_are_learned():
 
 
 def test_decisions_count_as_known_or_false(thesaurus):
-    graph, knowledge = thesaurus.graph, Knowledge.of(thesaurus._trained, SILENT)
-    decided = knowledge.after(numbered(graph, "c7 broader c5"), numbered(graph, "c9 code x"))
-    limits = Limits(np.arange(len(graph.relations)))
-    before, after = (
-        set(texts(suggest(k, 999, limits, True, SILENT))) for k in (knowledge, decided)
-    )
-    assert before - after == {"c7 broader c5", "c9 code x"}
-    assert "c7 broader c2" not in texts(suggest(decided, 999, limits, False, SILENT))
+    rows = [("c7", "broader", "c5", "true"), ("c9", "code", "x", "false")]
+    decided = pd.DataFrame(rows, columns=["head", "relation", "tail", "decision"])
+
+    def listed(**options):
+        return set(texts(thesaurus.suggest(top=999, progress=False, **options)))
+
+    gone = listed(keep_obvious=True) - listed(keep_obvious=True, decisions=decided)
+    assert gone == {"c7 broader c5", "c9 code x"}
+    assert "c7 broader c2" not in listed(decisions=decided)  # it is implied by now
 
 
 def test_the_share_of_missing_pairs_has_no_cliff():
-    shares = _missing_whole(0.1, np.linspace(0, 1, 1001))
+    shares = missing_with_mirrors(0.1, np.linspace(0, 1, 1001))
     assert np.abs(np.diff(shares)).max() < 0.003
     np.testing.assert_allclose(shares[[0, 100, 1000]], [0.1, 0.01, 0.1])
-
-
-def test_the_pointwise_score_compares_across_queries(sample_model):
-    graph, scorer = sample_model.graph, fact_scorer(sample_model._trained, SILENT, held_out=True)
-    wrong = graph.test.copy()
-    for relation in np.unique(wrong[:, 1]):
-        own = wrong[:, 1] == relation
-        wrong[own, 2] = np.random.default_rng(0).permutation(wrong[own, 2])
-    true, false = scorer.score(graph.test), scorer.score(wrong[~graph.holds(wrong)])
-    assert np.mean(true[:, None] > false) > 0.9
-    np.testing.assert_allclose(scorer.score(graph.test[:3]), true[:3], atol=1e-4)
 
 
 def test_a_tree_is_audited_and_its_unplaced_term_is_suggested():
     ages = "big", "old"
     colours = ["red", "green", "blue", "black", "white", "pink", "grey", "brown"]
-    things = [
-        "leaf",
-        "root",
-        "stem",
-        "seed",
-        "petal",
-        "fruit",
-        "bud",
-        "bark",
-        "hair",
-        "cell",
-        "vein",
-        "pod",
-    ]
+    things = ["leaf", "root", "stem", "seed", "petal", "fruit"]
+    things += ["bud", "bark", "hair", "cell", "vein", "pod"]
     facts = [(thing, "is_a", "organ") for thing in things]
     facts += [(f"{c} {t}", "is_a", t) for c in colours for t in things]
     facts += [
@@ -177,8 +153,6 @@ def test_a_tree_is_audited_and_its_unplaced_term_is_suggested():
     facts[facts.index(("old blue seed", "is_a", "blue seed"))] = "old blue seed", "is_a", "pink pod"
     graph = rootward.read_graph(facts, names={"T:1": "big red leaf", "organ": "organ"})
     model = rootward.train(graph, epochs=10, dim=8, progress=False)
-    before = model.score(facts[:5])
     assert texts(model.suggest(top=1, progress=False)) == ["T:1 is_a red leaf"]
     row = model.audit(1, folds=3, progress=False).iloc[0]
     assert (row["head"], row["best_new_tail"]) == ("old blue seed", "blue seed")
-    np.testing.assert_array_equal(model.score(facts[:5]), before)

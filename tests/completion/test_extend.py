@@ -12,7 +12,7 @@ from rootward.completion.duplicates import near_duplicates
 from rootward.errors import InputError
 from rootward.graph.vocabulary import Vocabulary
 
-QUICK = {"dim": 8, "epochs": 5, "progress": False}
+QUICK = {"dim": 8, "epochs": 5, "evidence": "embedding", "progress": False}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def with_unseen(sample_model, tmp_path_factory):
     test = [fact for fact in facts if {"Zambia", "Malawi"} & set(fact)]
     train = [fact for fact in facts if fact not in test]
     graph = write_splits(tmp_path_factory.mktemp("splits"), train=train, test=test)
-    return rootward.train(graph, progress=False), test
+    return rootward.train(graph, evidence="embedding", progress=False), test
 
 
 def test_names_are_resolved_as_predict_resolves_them(ontology):
@@ -71,6 +71,12 @@ def test_ids_that_differ_in_their_numbers_or_are_short_are_not_duplicates():
     ids = ["PO:0025034", "ear", "http://a.org/x/cat", "007", "PO:0025035", "eat"]
     ids += ["http://a.org/x/car", "7"]
     assert near_duplicates(Vocabulary("entity", pa.array(ids)), 4) == {7: 3}
+
+
+def test_a_new_name_matches_the_first_entity_that_has_it():
+    ids = pa.array([f"T:{number}" for number in range(6)])
+    names = pa.array(["leaf", "root", "Leaf", "LEAF!", "stem", "stem"])
+    assert near_duplicates(Vocabulary("entity", ids, names), 3) == {3: 0, 5: 4}
 
 
 def test_an_obo_file_keeps_its_labels_and_the_command_lists_its_ids(ontology, run, tmp_path):

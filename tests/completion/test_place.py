@@ -13,13 +13,12 @@ from helpers import random_facts
 
 import rootward
 from rootward.completion.duplicates import same_terms
-from rootward.completion.placing import UNMEASURED, Placing, place_entities
+from rootward.completion.placement_table import UNMEASURED
 from rootward.errors import InputError, StorageError
 from rootward.evidence.encoder import SentenceEncoder
 from rootward.graph.graph import Graph
 from rootward.graph.vocabulary import Vocabulary
 from rootward.placement.links import Links, Questions
-from rootward.progress import SILENT
 
 QUICK = {"dim": 4, "epochs": 1, "progress": False}
 LAZY = QUICK | {"model": "roth"}
@@ -107,10 +106,11 @@ def test_names_that_say_nothing_are_measured_at_chance():
     assert table["confidence"].max() < 0.1
 
 
-def test_a_table_gives_what_its_terms_give_alone(model, monkeypatch):
-    monkeypatch.setattr("rootward.completion.placing._TERMS_AT_ONCE", 2)
+def test_a_long_table_gives_what_its_terms_give_alone(model):
     names = ["quix flat nerve", "细胞 cell", "???!x", "hollow bone", NEW["name"]]
-    table = model.place(pd.DataFrame({"name": names, "type": "unseen"}), progress=False)
+    others = [f"{nonsense(number)} cell" for number in range(1000, 1254)]
+    table = model.place(pd.DataFrame({"name": others + names, "type": "unseen"}), progress=False)
+    table = table[table["term"].isin(names)].reset_index(drop=True)
     alone = pd.concat([model.place(name=name) for name in names], ignore_index=True)
     columns = ["head", "relation", "tail", "rank", "confidence", "reason"]
     pd.testing.assert_frame_equal(table[columns], alone[columns])
@@ -222,17 +222,15 @@ def test_a_pure_tree_is_measured_saved_and_extended(run, tmp_path):
     arguments = "--names", tmp_path / "names.csv", "--dim", 4, "--epochs", 1, "--json"
     record = json.loads(run("train", tmp_path / "tree.tsv", "--out", tmp_path / "a", *arguments)[1])
     assert record["test"] is None
+    assert "reason" in rootward.load(tmp_path / "a").predict("flat bone", "is_a")  # it has a ranker
     assert record["placement"]["mrr"] >= record["placement"]["hits@1"] > 0.9
 
     (tmp_path / "new.csv").write_text("id,name,definition\nN:1,zorbic flat bone,A flat bone.\n")
     assert run("extend", tmp_path / "a", tmp_path / "new.csv", "--out", tmp_path / "b")[0] == 0
     extended = rootward.load(tmp_path / "b")
     assert extended.has_own_vector.tolist() == [True] * len(NAMES) + [False]
-    found = place_entities(extended._trained, np.array([len(NAMES)]), None, 1, SILENT)
-    assert extended.graph.entities.labels_of(found.facts[0, ::2]) == [
-        "zorbic flat bone",
-        "flat bone",
-    ]
+    (found,) = extended.suggest(entity="N:1", top=1, progress=False).itertuples()
+    assert (found.head_name, found.tail_name) == ("zorbic flat bone", "flat bone")
     child = extended.place(name="quix zorbic flat bone", definition="A zorbic flat bone.", top=3)
     assert "N:1" in set(child["tail"])
 
@@ -334,16 +332,15 @@ def test_bad_input_is_refused(model, arguments, message):
 
 
 def test_a_graph_without_words_is_refused():
-    model = rootward.train([(f"Q{n}", "is_a", f"Q{n // 2}") for n in range(1, 99)], **QUICK)
+    model = rootward.train([(f"Q{n}", "is_a", f"Q{n // 2}") for n in range(1, 99)], **LAZY)
     assert model.record["placement"] is None
     with pytest.raises(InputError, match="--names"):
-        Placing.of(model._trained, SILENT)
+        model.place(name="leaf", progress=False)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_ancestors_and_descendants_are_those_of_matrix_powers(seed):
     """With cycles, too."""
-
     facts, size = random_facts(14, 1, 16, seed), 14
     vocabularies = (
         Vocabulary(kind, pa.array(map(str, range(count))))

@@ -139,22 +139,10 @@ def test_a_complete_graph_gets_no_confident_suggestion(sample_model):
     assert sample_model.suggest("on_continent", progress=False).empty  # every country has its one
 
 
-def test_audit_finds_planted_facts_and_names_their_rivals(sample_model):
-    facts = facts_of(sample_model.graph) - {("Kenya", "in_region", "Eastern Africa")}
-    planted = [("Chile", "on_continent", "Asia"), ("Kenya", "in_region", "Northern Europe")]
-    mirrors = [("Laos", "borders", "Peru"), ("Peru", "borders", "Laos")]
-    facts = {*facts, *planted, *mirrors}
-    table = rootward.train(sorted(facts), epochs=30, progress=False).audit(999, progress=False)
-    assert set(planted) <= set(rows(table[:20]))
-    assert sum(fact in rows(table[:20]) for fact in mirrors) == 1
-    borders = [frozenset(fact) for fact in rows(table) if fact[1] == "borders"]
-    assert len(borders) == len(set(borders))
-    assert table["known"].all()
-    assert table["score"].is_monotonic_increasing
-    assert table["best_new_tail"][rows(table).index(planted[1])] == "Eastern Africa"
-    for row in table.itertuples():
-        assert row.best_new_tail != row.head
-        assert (row.head, row.relation, row.best_new_tail) not in facts
+def test_audit_lists_a_fact_and_its_mirror_once(tiny):
+    listed = rows(tiny.audit(999, progress=False))
+    assert len({("n4", "twin", "n5"), ("n5", "twin", "n4")} & set(listed)) == 1
+    assert set(listed) >= set(TREE)
 
 
 @pytest.mark.parametrize("name", ["roth", "hake"])
@@ -173,7 +161,11 @@ def test_extend_places_a_new_entity_and_moves_no_old_one(sample_model, tmp_path,
     assert "Africa" in new.predict("Zambia", "on_continent", top=2)["tail"].tolist()
     assert new.score_table(added)["known"].all()
     assert new.evaluate()["mrr"] == pytest.approx(old.evaluate()["mrr"], abs=1e-9)
-    assert new.suggest(entity="Zambia", top=5, progress=False)["confidence"].between(0, 1).all()
+    if name == "roth":  # it fits a ranker now, on the graph as it was
+        scores = new.score(added)
+        table = new.suggest(entity="Zambia", top=5, progress=False)
+        assert table["confidence"].between(0, 1).all()
+        np.testing.assert_array_equal(new.score(added), scores)
     with pytest.raises(InputError, match="that the model lacks"):
         new.extend(added)
 

@@ -4,17 +4,15 @@ A true fact may well have little support. A wrong one also has a rival: another 
 which the evidence prefers. So a fact's score is its pointwise score, less the rival's.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rootward.completion.knowledge import NOTHING_MEASURED, Knowledge, fresh_model
-from rootward.completion.predicting import fact_table
+from rootward.completion.predicting import fact_table, spelled
 from rootward.errors import InputError
 from rootward.evidence.arrays import NONE, Array
-from rootward.evidence.rules import count_rules
 from rootward.graph.directed import TAILS, side_of
 from rootward.graph.facts import Triples, as_facts, both_directions, distinct_facts
 from rootward.graph.mirrors import pair_codes
@@ -23,11 +21,12 @@ from rootward.progress import Advance, Reporter, count
 from rootward.reranking.pipeline import Scored
 from rootward.reranking.pointwise import FactScorer
 from rootward.reranking.reasons import strongest_reasons
-from rootward.training.fitting import fit_embedding
+from rootward.training.evidence import with_rules
+from rootward.training.second_stage import fit_fold
 
-_RIVALS = 12  # of a query's best new answers, the first that would stand is its rival
+_RIVALS = 12  # of a query's best new answers, the first without a conflict is its rival
 _RIVAL_WEIGHT = 2.5
-_PRIOR_FACTS = 10  # a relation with few facts leans on the median of all
+_PRIOR_FACTS = 10  # the median of a kind with few facts is shrunk towards that of all
 
 
 class _Judged(NamedTuple):
@@ -40,13 +39,12 @@ class _Judged(NamedTuple):
 
 
 def audit(
-    knowledge: Knowledge, top: int, number: int, relation: int | None, reporter: Reporter
+    knowledge: Knowledge, top: int, fold_count: int, relation: int | None, reporter: Reporter
 ) -> pd.DataFrame:
-    """`number` counts the folds."""
     graph, seed = knowledge.graph, knowledge.model.settings.seed
     facts = distinct_facts(graph.triples, len(graph.entities), len(graph.relations))
-    if not 2 <= number <= len(facts):
-        raise InputError(f"folds must be from 2 to the number of facts, not {number}.")
+    if not 2 <= fold_count <= len(facts):
+        raise InputError(f"folds must be from 2 to the number of facts, not {fold_count}.")
     notes = [] if knowledge.is_fitted else [NOTHING_MEASURED]
     for note in notes:
         reporter.say(note)
@@ -54,11 +52,11 @@ def audit(
     parts = [
         _Judged(facts[:0], np.empty(0), np.empty(0, bool), np.empty((0, 2), np.int32), np.empty(0))
     ]
-    for turn, fold in enumerate(folds(graph, facts, number, seed, connected=False), 1):
+    for turn, fold in enumerate(folds(graph, facts, fold_count, seed, connected=False), 1):
         evidence = facts[fold.evidence]
         is_judged = fold.held_out & is_wanted & np.isin(facts[:, 1], evidence[:, 1])
         if is_judged.any():
-            with reporter.task(f"Fold {turn} of {number}") as advance:
+            with reporter.task(f"Fold {turn} of {fold_count}") as advance:
                 parts.append(_judged(knowledge, evidence, facts[is_judged], advance))
     judged = _Judged(*map(np.concatenate, zip(*parts, strict=True)))
     if left_out := int(is_wanted.sum()) - len(judged.facts):
@@ -75,10 +73,10 @@ def audit(
 
 
 def _against_rivals(judged: _Judged) -> Array:
-    """How far each fact's score is above the usual, less how far its rival's is, with a weight.
+    """(score − the median score) − 2.5 · max(0, the rival's score − the median rival's).
 
-    Some kinds of fact never have much support, such as a capital's only one. There the usual score
-    is that of their kind.
+    Some kinds of fact never have much support, such as a capital's only fact. For those, the median
+    is that of their kind: the same relation, and cut off from the evidence or not.
     """
     if not len(scores := judged.scores):
         return scores
@@ -104,17 +102,13 @@ def _table(knowledge: Knowledge, facts: Triples, scores: Array, rivals: Array) -
         for side, name, text in zip(sides[has_rival], names, texts, strict=True)
     ]
 
-    def spelled(entities: Array, spell: Callable[[Array], list[str]]) -> list[str | None]:
-        texts = np.array(spell(np.maximum(entities, 0)), object)
-        return list(np.where(entities == NONE, None, texts))  # type: ignore[call-overload]
-
     return fact_table(
         graph,
         facts,
         score=scores,
         known=np.ones(len(facts), bool),
-        best_new_tail=spelled(rivals[:, TAILS], graph.entities.labels_of),
-        rival=spelled(directed[:, 2], graph.entities.ids_of),
+        best_new_tail=spelled(graph.entities.labels_of, rivals[:, TAILS]),
+        rival=spelled(graph.entities.ids_of, directed[:, 2]),
         rival_side=np.where(has_rival, np.array(["tail", "head"], object)[sides], None).tolist(),
         reason=reasons.tolist(),
     )
@@ -134,26 +128,18 @@ def _one_of_each_bundle(knowledge: Knowledge, facts: Triples, relation: int | No
 
 def _judged(knowledge: Knowledge, evidence: Triples, facts: Triples, advance: Advance) -> _Judged:
     """By an embedding and path rules that are fitted to the `evidence` alone."""
-    graph, record, reranker = knowledge.graph, knowledge.model.record, knowledge.reranker
-    model = fresh_model(knowledge.model)
-    embedding = fit_embedding(
-        model,
-        evidence,
-        epochs=record.fresh_epochs,
-        stop_at=record.best_progress,
-        advance=lambda done, note: advance(done / 2, note),
-    ).embedding.resized(len(graph.entities), len(graph.relations))
-    rules = count_rules(
-        graph.index(evidence).adjacency, model.settings.seed, reranker.evidence.breadth
+    graph, reranker, model = knowledge.graph, knowledge.reranker, fresh_model(knowledge.model)
+    embedding = fit_fold(
+        model, graph, evidence, knowledge.model.record, lambda done, note: advance(done / 2, note)
     )
-    pipeline = reranker.pipeline(
-        graph, evidence, embedding, reranker.evidence._replace(rules=rules)
-    )
+    index = graph.index(evidence)
+    own_evidence = with_rules(reranker.evidence, index, model.settings)
+    pipeline = reranker.pipeline(graph, evidence, embedding, own_evidence, index)
     scorer, directed = FactScorer(pipeline, reranker.pointwise), both_directions(facts)
 
     halves, rivals = np.zeros(len(directed)), np.zeros(len(directed), np.int32)
     of_rivals = np.full(len(directed), -np.inf)
-    for batch, scored in scorer.batches(directed, lambda done, _: advance((1 + done) / 2, "")):
+    for batch, scored in pipeline.batches(directed, lambda done, _: advance((1 + done) / 2, "")):
         own, rows = directed[batch.facts], batch.rows
         halves[batch.facts] = scorer.halves(own, scorer.inputs_of(scored, rows, own[:, 2]))
         rivals[batch.facts] = best = _rivals(knowledge, scored)[rows]

@@ -26,8 +26,8 @@ MOST_CONFIDENT = 0.95
 # Bands, as the best-scored shares of the held-out facts. The purest one gives the bound.
 _BANDS, _WIDE_BAND = (0.1, 0.2, 0.4), 0.8
 _SMALLEST_BAND = 60
-# The bound takes all of the band's other triples to be missing facts. They are where it stays level
-# up to the wide band. Where it rises, this share of them was, on graphs with a tenth hidden.
+# The bound takes all of the band's other triples to be missing facts. That is so where the bound is
+# the same for the wide band. Where it is higher there, 70% were, in graphs with a tenth hidden.
 _PURITY = 0.7
 # A higher estimate shows that the ranker is never sure, and not that so much is missing.
 _LARGEST_SHARE = 0.5
@@ -66,7 +66,7 @@ def estimate_confidence(graph: Graph, pointwise: Pointwise, obvious: Obvious) ->
     # What the held-out facts make obvious is not missing: a grandparent, or a second capital.
     weights = np.exp(offsets) * (labels | ~obvious(triples[is_used]))
     share = _missing_share(scores, labels, weights, lone[kinds])
-    logs = np.log(_missing_whole(min(share, _LARGEST_SHARE), lone))
+    logs = np.log(missing_with_mirrors(min(share, _LARGEST_SHARE), lone))
     design, prior = np.column_stack((scores, np.ones(len(labels)))), np.array([1.0, 0.0])
     slope, intercept = regress(design, labels, offsets, prior, np.array([1, 0.01]), logs[kinds])
     if slope <= 0 or share > _LARGEST_SHARE:
@@ -87,7 +87,7 @@ def _missing_share(scores: Array, labels: Array, weights: Array, lone: Array) ->
         is_in = scores >= best_first[max(_SMALLEST_BAND, int(band * len(best_first))) - 1]
         # Half a triple is added, since a band without any does not show that nothing is missing.
         others = weights[is_in & ~labels].sum() + np.median(weights[is_in]) / 2
-        expected = _missing_whole(_SHARES[:, None], lone[is_in & labels]).sum(1)
+        expected = missing_with_mirrors(_SHARES[:, None], lone[is_in & labels]).sum(1)
         return float(np.interp(purity * others, expected, _SHARES))
 
     level = min(1, estimate(_BANDS[-1], 1) / estimate(_WIDE_BAND, 1))
@@ -102,7 +102,7 @@ def _share_without_mirror(graph: Graph) -> Array:
     return lone
 
 
-def _missing_whole(share: float | Array, lone: Array) -> Array:
+def missing_with_mirrors(share: float | Array, lone: Array) -> Array:
     """For each relation, the share of facts that are missing together with their mirrors.
 
     Those are the ones that `suggest` looks for. If a share u of the known facts lack their mirror,

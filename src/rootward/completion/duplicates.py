@@ -19,7 +19,7 @@ from rootward.graph.vocabulary import Vocabulary
 # From these lengths on, one typo and two are allowed for. Shorter texts must match exactly.
 _LENGTHS_FOR_TYPOS = (4, 12)
 _TILE_PAIRS = 1 << 24
-_TELLING_LENGTH, _SHORTEST_MISSPELT = 30, 6  # letters of a definition, and of a word
+_SHORTEST_DEFINITION, _SHORTEST_MISSPELT = 30, 6  # letters, for a match to count
 SAME_NAME = "the same name"
 _OF, _PLURAL = re.compile(r" of (?:the |an? )?"), re.compile(r"(?<=[a-z]{4})(?:ies|es|e|s|y)\b")
 _WORD, _NOT_A_LETTER = re.compile(r"[^\W_]+|[+<>']"), re.compile(r"[\W_]+")
@@ -39,8 +39,8 @@ def near_duplicates(vocabulary: Vocabulary, first_new: int) -> dict[int, int]:
     texts = texts[texts["digits"].isin(new["digits"])]
     keys, owners, lengths = (texts[name].to_numpy() for name in ("key", "owner", "length"))
     alike, found = texts.groupby("digits").indices, dict[int, int]()
-    for _, group in new.groupby(["digits", "length", "typos"]):
-        digits, length, typos = group.iloc[0][["digits", "length", "typos"]]
+    by_shape: Any = new.groupby(["digits", "length", "typos"])
+    for (digits, length, typos), group in by_shape:
         places = alike[digits]
         places = places[np.abs(lengths[places] - length) <= typos]
         for owner, other in _matches(group, keys[places].tolist(), owners[places], int(typos)):
@@ -52,6 +52,11 @@ def _matches(
     new: pd.DataFrame, keys: list[str], owners: np.ndarray, typos: int
 ) -> Iterator[tuple[int, int]]:
     """The owner of each new key with that of the closest earlier key, if within `typos` edits."""
+    if not typos:
+        first = pd.Series(owners).groupby(np.array(keys, object)).min()[new["key"]]
+        pairs = zip(new["owner"].tolist(), first.tolist(), strict=True)
+        yield from ((owner, other) for owner, other in pairs if other < owner)
+        return
     step = max(1, _TILE_PAIRS // len(keys))
     for top in range(0, len(new), step):
         tile = new.iloc[top : top + step]
@@ -98,7 +103,7 @@ def _replaced(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
 def same_terms(
     terms: Vocabulary, entities: Vocabulary, candidates: NDArray[np.int32], may_be_misspelt: Any
 ) -> dict[int, tuple[int, str]]:
-    """For each term that seems to exist among its row of candidates: that entity, and the sign.
+    """For each term that seems to exist among its row of candidates: that entity, and why.
 
     A typo counts only in a term that `may_be_misspelt`, because it has a word that no entity has.
     "Abaxial side" is no typo of "adaxial side".
@@ -152,7 +157,8 @@ def _best_match(
 ) -> tuple[int, str] | None:
     # A definition that several entities share is boilerplate, and so is a short one.
     definitions = [other.definition for other in others.values()]
-    is_telling = len(own.definition) >= _TELLING_LENGTH and definitions.count(own.definition) == 1
+    is_long = len(own.definition) >= _SHORTEST_DEFINITION
+    is_distinctive = is_long and definitions.count(own.definition) == 1
     # So is a synonym that several have, as the name of a database's feature may be.
     counts = Counter(label for other in others.values() for label in other.labels)
     labels = {label for label in own.labels if counts[label] == 1 or label == own.name}
@@ -160,7 +166,7 @@ def _best_match(
     signs: dict[str, Callable[[_Wording], bool]] = {
         SAME_NAME: lambda other: other.name == own.name != "",
         "a name or synonym in common": lambda other: any(labels.intersection(other.labels)),
-        "the same definition": lambda other: is_telling and other.definition == own.definition,
+        "the same definition": lambda other: is_distinctive and other.definition == own.definition,
         "names one letter apart": lambda other: any(
             _is_typo(words, label) for label in other.labels.values()
         ),

@@ -43,7 +43,7 @@ def explain(knowledge: Knowledge, fact: Triples, reporter: Reporter) -> dict[str
 
 
 def _status(knowledge: Knowledge, fact: Triples) -> tuple[str, list[str]]:
-    """The status, and what logic and the relation's habits say of the fact."""
+    """The status, and what entailment, cardinality and types say of the fact."""
     graph, obvious, reasons = knowledge.graph, knowledge.obvious, []
     chain, conflict = obvious.entailment.chain(fact), obvious.entailment.contradiction(fact)
     if chain is not None:

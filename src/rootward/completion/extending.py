@@ -34,7 +34,7 @@ class _Ids(NamedTuple):
 
     @classmethod
     def of(cls, known: Triples, given: Triples, is_trained: NDArray[np.bool_]) -> "_Ids":
-        """From the columns of all known facts, and of the given ones, that hold such ids."""
+        """`known` and `given` are those facts' entity columns, or their relation column."""
         untrained = np.setdiff1d(given, np.flatnonzero(is_trained)).astype(np.int64)
         return cls(np.setdiff1d(known, untrained).astype(np.int64), untrained)
 
@@ -100,9 +100,8 @@ def extend(trained: Trained, grown: Graph, given: Triples, reporter: Reporter) -
             reporter.say(f"{count(len(new), f'new {after.kind}')}: {_listed(new, ', ')}.")
 
     embedding = _enlarged(trained.embedding, *sizes)
-    _give_stand_in(
-        embedding, trained, np.setdiff1d(np.arange(len(old.entities), sizes[0]), known[:, ::2])
-    )
+    without_facts = np.flatnonzero(~graph.entity_mask(known))
+    _give_stand_in(embedding, trained, without_facts[without_facts >= len(old.entities)])
     if len(entities.untrained) or len(relations.untrained):
         _fit_untrained(embedding, known, entities, relations, reporter)
     note = (
@@ -112,31 +111,18 @@ def extend(trained: Trained, grown: Graph, given: Triples, reporter: Reporter) -
     )
     record = trained.record.changed(
         notes=[*trained.record.notes, note],
-        seconds=time.monotonic() - started,
         identity=None,
         trials=None,
         chosen=None,
     )
-    reranker, placer = trained.reranker, trained.placer
-    if reranker or placer:
-        from rootward.training.second_stage import after_extending, texts_after_extending
+    hold_out = trained.evaluation_embedding
+    extended = replace(trained, graph=graph, embedding=embedding, hold_out=hold_out, record=record)
+    if trained.reranker or trained.placer:
+        from rootward.training.evidence import with_updated_evidence
 
-        change = graph, trained.settings, old, reporter
-        reranker = reranker and after_extending(reranker, *change)
-        if placer:
-            texts = (
-                reranker.evidence if reranker else texts_after_extending(placer.evidence, *change)
-            )
-            placer = replace(placer, evidence=texts)
-    return replace(
-        trained,
-        reranker=reranker,
-        placer=placer,
-        graph=graph,
-        embedding=embedding,
-        hold_out=trained.evaluation_embedding,
-        record=record,
-    )
+        extended = with_updated_evidence(extended, old, reporter)
+    extended.record = record.changed(seconds=time.monotonic() - started)
+    return extended
 
 
 def _described(vocabulary: Vocabulary, number: int) -> str:

@@ -2,30 +2,26 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rootward.completion.confidence import Confidence, estimate_confidence
 from rootward.completion.obvious import Obvious
-from rootward.evidence.rules import count_rules
-from rootward.evidence.source import Evidence
 from rootward.graph.facts import Triples
-from rootward.graph.graph import SPLITS, Graph
+from rootward.graph.graph import SPLITS, no_triples
 from rootward.models.base import Model
 from rootward.progress import Reporter
-from rootward.reranking.network import HIDDEN, SECOND, Ranker, Scaling
-from rootward.reranking.pointwise import FactScorer, Pointwise
-from rootward.reranking.reranker import Reranker
-from rootward.reranking.retriever import Retriever
-from rootward.trained import Trained, answering_facts
+from rootward.reranking.pointwise import FactScorer
+from rootward.trained import Trained
+from rootward.training.evidence import with_updated_evidence
 from rootward.training.resources import using_threads
-from rootward.training.second_stage import SecondStage, after_extending, text_evidence
+from rootward.training.second_stage import SecondStage
 
 NOTHING_MEASURED = (
     "Nothing could be measured: too few facts can be held out to fit a ranker. The order is the "
     "embedding's alone, and there is no confidence."
 )
-_WIDEST_SCORE = 32  # an embedding's scores are divided by this, so that none is clipped
 
 
 class Knowledge:
@@ -36,7 +32,7 @@ class Knowledge:
         assert ranked.reranker
         self.model, self.ranked, self.graph = model, ranked, ranked.graph
         self.reranker = ranked.reranker
-        self.accepted = self.graph.train[:0]
+        self.accepted = no_triples()  # the facts that decisions call true
 
     @classmethod
     def of(cls, trained: Trained, reporter: Reporter) -> "Knowledge":
@@ -45,7 +41,7 @@ class Knowledge:
             ranked = trained
             if trained.reranker is None:
                 with using_threads(trained.settings.threads):
-                    ranked = replace(trained, reranker=_fit_reranker(trained, reporter))
+                    ranked = _with_reranker(trained, reporter)
             trained.cache["knowledge"] = cls(trained, ranked)
         knowledge: Knowledge = trained.cache["knowledge"]
         return knowledge
@@ -59,10 +55,11 @@ class Knowledge:
         def without(facts: Triples, others: Triples) -> Triples:
             return facts[~graph.holds(facts, others)]
 
-        parts = {name: without(getattr(graph, name), false) for name in (*SPLITS, "added")}
-        parts["added"] = np.concatenate((parts["added"], without(true, graph.triples)))
-        parts["negatives"] = np.concatenate((without(graph.negatives, true), false))
-        decided = Knowledge(self.model, replace(self.ranked, graph=replace(graph, **parts)))  # type: ignore[arg-type]
+        parts: dict[str, Any] = {name: without(graph.split(name), false) for name in SPLITS}
+        added = np.concatenate((without(graph.added, false), without(true, graph.triples)))
+        negatives = np.concatenate((without(graph.negatives, true), false))
+        graph = replace(graph, added=added, negatives=negatives, **parts)
+        decided = Knowledge(self.model, replace(self.ranked, graph=graph))
         decided.accepted = np.concatenate((self.accepted, true))
         return decided
 
@@ -77,24 +74,12 @@ class Knowledge:
         return FactScorer(self.ranked.pipeline, self.reranker.pointwise)
 
     @cached_property
-    def evaluation_scorer(self) -> FactScorer:
-        """With `graph.train` alone as its evidence."""
-        assert self.ranked.evaluation_pipeline
-        return FactScorer(self.ranked.evaluation_pipeline, self.reranker.pointwise)
-
-    @cached_property
     def obvious(self) -> Obvious:
         return Obvious(self.graph, self.graph.triples)
 
     @cached_property
     def confidence(self) -> Confidence:
         return estimate_confidence(self.graph, self.reranker.pointwise, self.obvious)
-
-
-def fact_scorer(trained: Trained, reporter: Reporter, held_out: bool = False) -> FactScorer:
-    """The pointwise scorer. With `held_out`, its evidence is `graph.train` alone."""
-    knowledge = Knowledge.of(trained, reporter)
-    return knowledge.evaluation_scorer if held_out else knowledge.scorer
 
 
 def fresh_model(trained: Trained) -> Model:
@@ -107,34 +92,10 @@ def fresh_model(trained: Trained) -> Model:
     return type(trained.embedding.model)(settings)
 
 
-def _fit_reranker(trained: Trained, reporter: Reporter) -> Reranker:
-    embedding, record, model = trained.evaluation_embedding, trained.record, fresh_model(trained)
-    graph = trained.graph.before_extending(embedding.entities, embedding.relations)
-    stage = SecondStage(
-        graph, model, embedding, record.fresh_epochs, record.best_progress, reporter
-    )
-    stage.connected = graph.is_split  # a tree has no fact to spare, so its folds must cut it apart
-    reranker = stage.fit().reranker or _unfitted(replace(trained, graph=graph), model, reporter)
-    if graph is trained.graph:
-        return reranker
-    return after_extending(reranker, trained.graph, model.settings, graph, reporter)
-
-
-def _unfitted(trained: Trained, model: Model, reporter: Reporter) -> Reranker:
-    """A ranker that follows the embedding. Its sources still find paths and words to show."""
-    graph: Graph = trained.graph
-    texts = text_evidence(graph, model.settings, reporter)
-
-    def evidence_of(facts: Triples) -> Evidence:
-        return texts._replace(rules=count_rules(graph.index(facts).adjacency, model.settings.seed))
-
-    evidence = evidence_of(graph.train)
-    retriever = Retriever(graph, graph.train, trained.evaluation_embedding, evidence)
-    width = len(retriever.feature_names) + len(retriever.ranked_features)
-    scale = np.full(width, 1 / _WIDEST_SCORE, np.float32)
-    scaling = Scaling(retriever.ranked_features, 0 * scale, scale)
-    shapes = (width, HIDDEN), (width, HIDDEN), (1, HIDDEN), (HIDDEN, SECOND), (SECOND,), (SECOND,)
-    ranker = Ranker(*(np.zeros((1, *shape), np.float32) for shape in (*shapes, (1, width))))
-    ranker.skip[..., 0] = _WIDEST_SCORE
-    pointwise, answering = Pointwise.unfitted(width), evidence_of(answering_facts(graph))
-    return Reranker(retriever.feature_names, scaling, ranker, pointwise, answering, evidence)
+def _with_reranker(trained: Trained, reporter: Reporter) -> Trained:
+    """It is fitted on the graph as it was before any `extend`, which the measured weights know."""
+    measured, model = trained.evaluation_embedding, fresh_model(trained)
+    old = trained.graph.before_extending(measured.entities, measured.relations)
+    stage = SecondStage(replace(trained, graph=old), reporter, model=model)
+    ranked = replace(trained, reranker=stage.fit().reranker or stage.unfitted())
+    return ranked if old is trained.graph else with_updated_evidence(ranked, old, reporter)

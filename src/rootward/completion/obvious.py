@@ -32,6 +32,9 @@ class Obvious:
         roles = self.entailment.roles
         self._is_a = [r for r, role in enumerate(roles) if role.hierarchy == "is_a"]
         self._is_transitive = np.array([bool(role.transitive) for role in roles])
+        # For a hierarchy, one of its kind that points the other way; or −1.
+        by_way = {(o.hierarchy, o.upward): r for r, o in enumerate(roles) if o.hierarchy}
+        self._opposites = np.array([by_way.get((o.hierarchy, not o.upward), -1) for o in roles])
 
         self._index, size = graph.index(known), directed_count(len(roles))
         links = self._index.adjacency
@@ -51,11 +54,11 @@ class Obvious:
         self._traits = [(traits, (has.T @ traits).tocsr()) for traits in kinds]
 
     def __call__(self, facts: Triples) -> Mask:
-        """Which follow from the known facts, conflict with them, or break a relation's habits."""
+        """Which follow from the known facts, conflict with them, or break types or cardinality."""
         entailment, names = self.entailment, self._graph.entities.names
         obvious: Mask = facts[:, 0] == facts[:, 2]
         if self._is_a and names is not None and names.null_count < len(names) / 10:
-            # An ontology leaves unnamed the terms of others, which are not its to describe.
+            # A term without a name is imported from another ontology, which describes it.
             obvious |= np.asarray(names.is_null())[facts[:, 0]]
         usual = self.mirrors_known, self.exceeds_cardinality, self.has_unusual_type
         logical = entailment.implied, entailment.in_hierarchy, entailment.contradicted
@@ -86,12 +89,17 @@ class Obvious:
     def _repeats_an_order(self, facts: Triples) -> Mask:
         """Whether a transitive relation's fact is between two entities that are ordered already.
 
-        They are if the reverse fact is known or implied, or if one is a subclass of the other.
+        They are if the reverse fact is known or implied, also by the relation that points the other
+        way, as has-part does beside part-of; or if one is a subclass of the other.
         """
         found, places = np.zeros(len(facts), bool), self._is_transitive[facts[:, 1]]
         pairs = facts[places]
         ordered = self.entailment.implied(pairs[:, ::-1])
         ordered |= self._graph.holds(pairs[:, ::-1], self._known)
+        own = np.flatnonzero(self._opposites[pairs[:, 1]] >= 0)
+        opposite = pairs[own]
+        opposite[:, 1] = self._opposites[opposite[:, 1]]
+        ordered[own] |= self.entailment.implied(opposite)
         if self._is_a:
             pairs[:, 1] = self._is_a[0]
             ordered |= self.entailment.in_hierarchy(pairs)

@@ -1,19 +1,15 @@
 """The likeliest parents and other relations of terms, from their text."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from rootward.completion.duplicates import SAME_NAME, same_terms
 from rootward.errors import InputError
-from rootward.evidence import tokens
 from rootward.evidence.arrays import NONE, Array
 from rootward.evidence.encoder import load_encoder
 from rootward.graph import mirrors
-from rootward.graph.directed import relation_of, side_of
+from rootward.graph.directed import relation_of
 from rootward.graph.entailment import certain_mirrors
 from rootward.graph.facts import Integers, Triples, as_facts, both_directions
 from rootward.graph.graph import no_triples
@@ -22,20 +18,14 @@ from rootward.graph.vocabulary import Vocabulary
 from rootward.placement.links import Links
 from rootward.placement.placer import Placer
 from rootward.placement.reasons import reasons
-from rootward.placement.retriever import Search, TermRetriever
+from rootward.placement.retriever import TermRetriever
+from rootward.placement.search import Search
 from rootward.placement.terms import Terms
 from rootward.progress import Reporter
 from rootward.trained import Trained, answering_facts
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-UNMEASURED = (
-    "Too few terms of this graph could be held out to measure placement, so rows that have no "
-    "confidence are only guesses from shared words."
-)
 _LEAST_CONFIDENCE = 0.1  # for a row of another relation than the parent's, unless it is asked for
-_TERMS_AT_ONCE = 256
+TERMS_AT_ONCE = 256
 
 
 class Placed(NamedTuple):
@@ -45,7 +35,7 @@ class Placed(NamedTuple):
     ranks: Integers
     confidence: Array  # NaN where it could not be measured
     reasons: list[str]
-    existing: dict[int, tuple[int, str]]  # for a term, an entity that it may repeat, and the sign
+    existing: dict[int, tuple[int, str]]  # for a term, an entity that it may repeat, and why
 
 
 class Placements(NamedTuple):
@@ -61,19 +51,19 @@ class Placing:
         self.graph = graph = trained.graph
         self.placer = trained.placer or _fit_now(trained, reporter)
         self._encoder, self._mirrors = trained.settings.encoder, certain_mirrors(graph)
-        self.links = Links.direct(graph, answering_facts(graph))
+        self.links = Links.reduced(graph, answering_facts(graph))
         # On given splits, an entity that only the held-out facts have is no answer.
         may_answer = np.ones(len(graph.entities), bool)
-        if not graph.own_hold_out:
+        if graph.has_given_splits:
             may_answer[np.concatenate((graph.valid, graph.test))[:, ::2]] = False
         self.retriever = TermRetriever(self.links, self.placer.evidence, may_answer)
 
     @classmethod
     def of(cls, trained: Trained, reporter: Reporter) -> "Placing":
-        """Cached with the model. It is never saved or pickled."""
-        if "placing" not in vars(trained):
-            vars(trained)["placing"] = cls(trained, reporter)
-        placing: Placing = vars(trained)["placing"]
+        """A model without a placer fits one now. That changes neither its scores nor its folder."""
+        if "placing" not in trained.cache:
+            trained.cache["placing"] = cls(trained, reporter)
+        placing: Placing = trained.cache["placing"]
         return placing
 
     def question(self, relation: int) -> int:
@@ -82,10 +72,8 @@ class Placing:
         for directed in (parent, *others.tolist()):
             if relation_of(directed) == relation:
                 return int(directed)
-        name, inverse = (
-            self.graph.relations.labels_of([relation])[0],
-            roles_of(self.graph)[relation].inverse,
-        )
+        (name,) = self.graph.relations.labels_of([relation])
+        inverse = roles_of(self.graph)[relation].inverse
         if inverse and relation in self.links.facts[:, 1]:
             (other,) = self.graph.relations.labels_of([self.graph.relations.find(inverse)])
             raise InputError(f"{name} leads to a term's children. Ask for its parents: {other}.")
@@ -105,18 +93,14 @@ class Placing:
         `entities` has each term's number in the graph, or NONE. In `facts`, a term's number is its
         row plus the number of entities.
         """
-        asked, size = None if relation is None else self.question(relation), self.links.size
-        given = both_directions(np.concatenate((facts, mirrors.implied(facts, self._mirrors))))
-        given = given[(given[:, 0] >= size) & (given[:, 2] < size)] - np.array(
-            [size, 0, 0], np.int32
-        )
-        given = np.unique(np.concatenate((given, self._own_facts(entities))), axis=0)
+        asked = None if relation is None else self.question(relation)
+        given = self._given(facts, entities)
         parts, texts, existing = [], [], dict[int, tuple[int, str]]()
         with reporter.task("Placing") as advance:
-            for start in range(0, len(terms), _TERMS_AT_ONCE):
-                rows = np.arange(start, min(start + _TERMS_AT_ONCE, len(terms)))
+            for start in range(0, len(terms), TERMS_AT_ONCE):
+                rows = np.arange(start, min(start + TERMS_AT_ONCE, len(terms)))
                 shift, some = np.array([start, 0, 0], np.int32), terms.take(rows)
-                own = given[np.isin(given[:, 0], rows)] - shift
+                own = given[slice(*np.searchsorted(given[:, 0], (start, rows[-1] + 1)))] - shift
                 placed = self._best(some, entities[rows], own, asked, top)
                 parts.append((placed.directed + shift, placed.ranks, placed.confidence))
                 texts += placed.reasons
@@ -125,8 +109,19 @@ class Placing:
         directed, ranks, confidence = map(np.concatenate, zip(*parts, strict=True))
         return Placed(directed, ranks, confidence, texts, existing)
 
+    def _given(self, facts: Triples, entities: Array) -> Triples:
+        """The terms' known facts, as sorted rows of (term, directed relation, entity)."""
+        size = self.links.size
+        given = both_directions(np.concatenate((facts, mirrors.implied(facts, self._mirrors))))
+        # The other end may be a term too. It counts if the graph has it.
+        is_term = given[:, 2] >= size
+        given[is_term, 2] = entities[given[is_term, 2] - size]
+        given[:, 0] -= size
+        given = given[(given[:, 0] >= 0) & (given[:, 2] != NONE)]
+        return np.unique(np.concatenate((given, self._own_facts(entities))), axis=0)
+
     def _own_facts(self, entities: Array) -> Triples:
-        """Those of terms that are in the graph already, apart from any with their parents."""
+        """The facts of terms that are in the graph already, apart from any with their parents."""
         if not len(rows := np.flatnonzero(entities != NONE)):
             return no_triples()
         own = self.links.of(entities[rows])
@@ -139,7 +134,7 @@ class Placing:
     ) -> Placed:
         retriever, evidence = self.retriever, self.placer.evidence
         encoded = None if evidence.encoded is None else load_encoder(self._encoder)(terms)
-        search = retriever.search(Terms.of(terms, evidence, encoded, given, entities))
+        search = retriever.index.search(Terms.of(terms, evidence, encoded, given, entities))
         existing = self._existing(terms, search)
         if asked is None:
             queries = retriever.queries(search, always_parent=self.links.is_taxonomy)
@@ -163,13 +158,14 @@ class Placing:
         ranks = is_shown.cumsum(1)
         chosen = rows, _ = np.nonzero(is_shown & (ranks <= top))
         directed = np.column_stack((queries[rows], candidates[chosen]))
-        texts = reasons(retriever, search, directed, terms.labels_of(range(len(terms))))
+        texts = reasons(retriever.index, search, directed, terms)
         return Placed(directed, ranks[chosen], confidence[chosen], texts, existing)
 
     def _existing(self, terms: Vocabulary, search: Search) -> dict[int, tuple[int, str]]:
         voters = search.voters
         kinds = ("mentions", None), ("characters", 4), ("words", 4)
         candidates = np.hstack([voters[kind].entities[:, :most] for kind, most in kinds])
+        # A name's weights add up to 1, less those of the words that no entity has.
         has_unknown_word = search.terms.matrices["name"].sum(1) < 0.999
         return same_terms(terms, self.graph.entities, candidates, has_unknown_word)
 
@@ -181,7 +177,7 @@ class Placing:
         existing: dict[int, tuple[int, str]],
     ) -> Array:
         """A given fact, a stated negative, and an entity of the term's own name."""
-        graph, (given, entities) = self.graph, search.terms[-2:]
+        graph, given, entities = self.graph, search.terms.given, search.terms.entities
         namesakes = np.full(len(entities), NONE)
         for row, (entity, sign) in existing.items():
             namesakes[row] = entity if sign == SAME_NAME else NONE
@@ -196,7 +192,7 @@ class Placing:
 def _is_worth_showing(queries: Array, parent: int, candidates: Array, confidence: Array) -> Array:
     """Every parent, and another relation's answer if it is likely, but not likelier as a parent.
 
-    A term's query for its parent comes first, and a term without one is compared with nothing.
+    A term's query for its parent, if it has one, is the first of its queries.
     """
     is_parent = queries[:, 1:] == parent
     firsts = np.searchsorted(queries[:, 0], queries[:, 0])
@@ -207,8 +203,8 @@ def _is_worth_showing(queries: Array, parent: int, candidates: Array, confidence
 
 
 def _fit_now(trained: Trained, reporter: Reporter) -> Placer:
+    from rootward.training.evidence import text_evidence
     from rootward.training.placing import fit_placer
-    from rootward.training.second_stage import text_evidence
 
     graph, settings, reranker = trained.graph, trained.settings, trained.reranker
     if reranker and reranker.evidence.words:
@@ -240,98 +236,3 @@ def place_entities(
     facts = as_facts(placed.directed)
     kept = np.flatnonzero(np.isin(facts[:, 1], facts[:, 1] if relations is None else relations))
     return Placements(facts[kept], placed.confidence[kept], [placed.reasons[i] for i in kept])
-
-
-def place(
-    trained: Trained,
-    terms: Vocabulary,
-    facts: Triples,
-    relation: int | None,
-    top: int,
-    reporter: Reporter,
-) -> "pd.DataFrame":
-    """The table of `TrainedModel.place`. `facts` are numbered as for `Placing.best`."""
-    graph, placing = trained.graph, Placing.of(trained, reporter)
-    terms, entities = _with_known_text(terms, graph.entities)
-    _refuse_blank(terms, facts[:, ::2] - len(graph.entities), entities)
-    if len(terms) <= _TERMS_AT_ONCE:
-        reporter = Reporter(quiet=True)
-    placed = placing.best(terms, entities, facts, relation, top, reporter)
-    existing = placed.existing | {
-        row: (entity, "the same id")
-        for row, entity in enumerate(entities.tolist())
-        if entity != NONE and placing.links.has_facts[entity]
-    }
-    table = _table(trained, terms, entities, placed._replace(existing=existing))
-    metrics, notes = placing.placer.metrics, []
-    if np.isnan(placed.confidence).any():
-        notes.append(UNMEASURED)
-    for name in terms.labels_of(np.setdiff1d(range(len(terms)), placed.directed[:, 0])):
-        notes.append(f"Nothing more can be proposed for “{name}”. Try naming a relation.")
-    for row, (entity, sign) in sorted(existing.items()):
-        (name,), (other,) = terms.labels_of([row]), graph.entities.labels_of([entity])
-        (id_,) = graph.entities.ids_of([entity])
-        described = f"“{other}”" + f" ({id_})" * (id_ != other)
-        notes.append(f"“{name}” may exist already, as {described}: they have {sign}.")
-    table.attrs = {"notes": notes, "placement": metrics and dict(metrics)}
-    return table
-
-
-def _with_known_text(terms: Vocabulary, known: Vocabulary) -> tuple[Vocabulary, Array]:
-    """A term whose id is in the graph takes the text that it lacks from there."""
-    matches = np.asarray(pc.indices_nonzero(pc.is_in(known.id_column, terms.id_column)), np.int64)
-    if not len(matches):
-        return terms, np.full(len(terms), NONE)
-    found = known.take(matches)
-    places = np.asarray(pc.index_in(terms.id_column, found.id_column).fill_null(NONE))
-    if terms.names is not None:  # a list of ids alone is read as names
-        is_id = pc.and_(pc.equal(terms.names, terms.id_column), pa.array(places != NONE))
-        terms = replace(terms, names=pc.if_else(is_id, None, terms.names))
-    return terms.described_by(found, overwrite=False), np.append(matches, NONE)[places]
-
-
-def _refuse_blank(terms: Vocabulary, with_facts: Array, entities: Array) -> None:
-    has_text = np.asarray(pc.match_substring_regex(tokens.names_of(terms), r"[^\s[:punct:]]"))
-    for column in (terms.definitions, terms.synonyms):
-        has_text = has_text | (column is not None and np.asarray(column.is_valid()))
-    for row in np.setdiff1d(np.flatnonzero(~has_text & (entities == NONE)), with_facts)[:1]:
-        raise InputError(
-            f"The term {terms.ids[row]!r} has no words to place it by. Give its name or definition."
-        )
-
-
-def _table(trained: Trained, terms: Vocabulary, entities: Array, placed: Placed) -> "pd.DataFrame":
-    import pandas as pd
-
-    graph, (rows, directed, answers) = trained.graph, placed.directed.T
-    relations, is_known = relation_of(directed), np.zeros(len(rows), bool)
-    if (in_graph := entities[rows] != NONE).any():
-        own = np.column_stack((entities[rows], directed, answers))[in_graph]
-        is_known[in_graph] = graph.holds(as_facts(own))
-    twins = np.array([placed.existing.get(row, (NONE,))[0] for row in rows.tolist()], int)
-
-    def ends(spell: Any) -> tuple[list[str], list[str], list[str | None]]:
-        """The heads, the tails and the existing entities, by id or by name."""
-        pairs = np.array([spell(terms, rows), spell(graph.entities, answers)], object)
-        heads, tails = np.where(side_of(directed), pairs[::-1], pairs).tolist()
-        others = np.array(spell(graph.entities, np.maximum(twins, 0)), object)
-        others[twins == NONE] = None
-        return heads, tails, others.tolist()
-
-    def text(column: pa.Array | None) -> list[str | None]:
-        values = [None] * len(rows) if column is None else column.take(rows).to_pylist()
-        return ["|".join(value) if isinstance(value, list) else value for value in values]
-
-    (heads, tails, existing), names = ends(Vocabulary.ids_of), ends(Vocabulary.labels_of)
-    columns: dict[str, Any] = {
-        "head": heads,
-        "relation": graph.relations.ids_of(relations),
-        "tail": tails,
-    }
-    columns |= {"rank": placed.ranks, "confidence": placed.confidence, "reason": placed.reasons}
-    columns |= {"known": is_known, "existing": existing}
-    columns |= {"term": terms.ids_of(rows), "name": terms.labels_of(rows)}
-    columns |= {"definition": text(terms.definitions), "synonyms": text(terms.synonyms)}
-    columns |= {"type": text(terms.types), "head_name": names[0]}
-    columns |= {"relation_name": graph.relations.labels_of(relations), "tail_name": names[1]}
-    return pd.DataFrame(columns | {"existing_name": names[2]})

@@ -1,5 +1,6 @@
 """A model's best answers and its scores, as tables."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def predict(
     parts, texts = [(np.empty((0, 3), np.int32), np.empty(0), np.empty(0, bool))], []
     for start in range(0, len(queries), QUERIES_AT_ONCE):
         some = queries[start : start + QUERIES_AT_ONCE]
-        # The index has every known fact, apart from given splits' held-out ones.
+        # The retriever knows every fact, apart from the held-out ones of given splits.
         rows, entities = pipeline.retriever.known.answers_of(some)
         held_out = both_directions(graph.facts_about(some[:, 0], graph.valid, graph.test))
         unwanted = known = np.concatenate((np.column_stack((some[rows], entities)), held_out))
@@ -95,6 +96,12 @@ def score_columns(trained: Trained, facts: Triples) -> dict[str, Any]:
     scores = trained.pipeline.score(directed)
     is_known = trained.graph.holds(facts)
     return {"score": scores, "embedding_score": plain, "known": is_known, "implied": scores > LIMIT}
+
+
+def spelled(spell: Callable[[Integers], list[str]], entities: Integers) -> list[str | None]:
+    """The entities' ids or names, and None for a negative number, which marks no entity."""
+    texts = spell(np.maximum(entities, 0))
+    return [text if entity >= 0 else None for entity, text in zip(entities, texts, strict=True)]
 
 
 def fact_table(graph: Graph, facts: Triples, **columns: Any) -> "pd.DataFrame":

@@ -22,7 +22,7 @@ from rootward.reranking.retriever import QUERIES_AT_ONCE
 
 # The budget of queries grows with the list's length.
 _QUERIES, _QUERIES_PER_ROW, _MOST_QUERIES = 4000, 20, 100_000
-# Queries × entities × numbers per entity. It limits the queries of a very large embedding.
+# The most queries × numbers in the entity table. It binds only for a very large embedding.
 _MOST_WORK = 7 * 10**11
 _ANSWERS_PER_QUERY = 10
 _SCORED, _SCORED_PER_ROW = 600, 3  # how many of the answers get the pointwise score
@@ -116,14 +116,14 @@ def _placements(
 ) -> _Rows:
     """Facts for the entities that have none, from their text."""
     graph, ranked = knowledge.graph, knowledge.ranked
-    entities = np.setdiff1d(np.arange(len(graph.entities)), graph.triples[:, ::2])
+    entities = np.flatnonzero(~graph.entity_mask(graph.triples))
     if knowledge.reranker.evidence.words is None and ranked.placer is None:
         entities = entities[:0]
     if len(entities) > (most := _PLACED + _PLACED_PER_ROW * top):
+        # Those that the limits name come first.
         named = [np.isin(entities, limit) for limit in limits[1:] if limit is not None]
-        entities = entities[
-            np.argsort(-np.sum([0 * entities, *named], axis=0), kind="stable")[:most]
-        ]
+        times_named = sum(named, np.zeros(len(entities)))
+        entities = entities[np.argsort(-times_named, kind="stable")[:most]]
         notes.append(f"Of the terms that have no facts, {most:,} were tried. `place` takes any.")
     facts, chances, reasons = place_entities(ranked, entities, limits.relations, 3, reporter)
     is_kept = limits.allow(facts) & _allowed(knowledge, facts, keep_obvious)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rootward.completion.knowledge import Knowledge
-from rootward.completion.placing import place
+from rootward.completion.placement_table import place
 from rootward.curation.changes import NewTermIris
 from rootward.curation.decisions import Decisions, Sources, Term, read_decisions
 from rootward.errors import InputError

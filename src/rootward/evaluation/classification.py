@@ -9,7 +9,6 @@ from scipy.stats import rankdata
 from rootward.graph.directed import TAILS
 from rootward.graph.facts import Triples, both_directions, directed_as
 from rootward.graph.mirrors import pair_codes
-from rootward.models.retrieval import query_batches
 from rootward.progress import Advance, unwatched
 from rootward.trained import Trained
 
@@ -27,18 +26,15 @@ def triple_scores(trained: Trained, facts: Triples, advance: Advance = unwatched
     if (pipeline := trained.evaluation_pipeline) is None:
         plain = trained.evaluation_embedding.score(directed_as(facts, TAILS))
         return plain.cpu().numpy().astype(np.float64)
-    from rootward.reranking.retriever import QUERIES_AT_ONCE
-
-    directed, scores, done = both_directions(facts), np.empty(2 * len(facts)), 0
-    for batch in query_batches(directed, QUERIES_AT_ONCE):
-        scored, own = pipeline.scored(batch.queries), directed[batch.facts]
+    directed, scores = both_directions(facts), np.empty(2 * len(facts))
+    for batch, scored in pipeline.batches(directed, advance):
+        own = directed[batch.facts]
         logs = np.minimum(pipeline.ranker_scores(scored, batch.rows, own[:, 2]), 0)
         # The ranker was never fitted on implied facts or likely mirrors. Their rules decide.
         sure = np.maximum(
             scored.lists.implied.contains(own), pipeline.retriever.mirrors.best_rules(own)[1]
         )
         scores[batch.facts] = np.log(sure, out=logs, where=sure > 0)
-        advance((done := done + len(own)) / len(directed), "")
     return np.asarray(scores.reshape(2, -1).mean(0))
 
 

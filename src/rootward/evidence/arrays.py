@@ -15,3 +15,8 @@ Features = NDArray[np.float32]  # (Q, K, F)
 Arrays = dict[str, NDArray[Any]]  # what is saved in the model folder
 
 NONE = -1
+
+
+def places_in_runs(ordered: Array) -> Array:
+    """For each value of a sorted array, how many equal ones come before it."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)

@@ -79,16 +79,17 @@ def stride(count: int, most: int) -> int:
 
 
 def logarithms(values: Features, scales: Array) -> Features:
-    """log(1 + scale · value) of the first columns. A small share or count still says much."""
+    """log(1 + scale · value) of the first columns, which spreads out small shares and counts."""
     scaled: Features = values[..., : len(scales)] * scales
     return np.log1p(scaled, out=scaled)
 
 
 class Tally(NamedTuple):
-    """Numbers for each entity that a query reaches. One kernel so serves two purposes.
+    """A sparse accumulator: a row of numbers for each entity that a query reaches.
 
-    To propose, the tally admits every entity, and gives those with the highest first number.
-    To measure, it admits the query's candidates alone, and gives their numbers.
+    It lets one kernel both propose and measure. To propose, it takes in every entity, and returns
+    those with the highest first number. To measure, it takes in only the query's candidates, and
+    returns their rows.
     """
 
     proposes: bool

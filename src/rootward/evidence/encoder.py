@@ -28,7 +28,9 @@ from rootward.settings import Settings
 
 _MOST_TOKENS = 64
 _TEXTS_AT_ONCE = 512
-_NEAREST, _VOTERS, _BY_VOTES = 32, 48, 16
+# Proposals: the nearest entities, and the commonest answers of that many voters.
+_NEAREST, _BY_VOTES, _VOTERS = 32, 16, 48
+_LEAST_COSINE = 0.3  # that is given as a reason
 
 
 class SentenceEncoder:
@@ -113,16 +115,11 @@ class Meanings(Source):
         return analogies(self._vectors, self.links, queries, candidates)
 
     def explain(self, queries: Queries, candidates: Candidates) -> list[list[str | None]]:
-        by_peers = describe_peers(self.graph, self._vectors, self.links, queries, candidates)
-        values = self.measure(queries, candidates)[..., :2].tolist()
-        return [
-            [
-                reason
-                if peer > own
-                else f"close in meaning (cosine {own:.2f})"
-                if own > 0.3
-                else None
-                for reason, (own, peer) in zip(reasons, row, strict=True)
-            ]
-            for reasons, row in zip(by_peers, values, strict=True)
-        ]
+        reasons = describe_peers(self.graph, self._vectors, self.links, queries, candidates)
+        similarities = self.measure(queries, candidates)
+        own, peer = similarities[..., 0], similarities[..., 1]
+        for row, column in np.argwhere(own >= peer):
+            cosine = own[row, column]
+            is_close = cosine > _LEAST_COSINE
+            reasons[row][column] = f"close in meaning (cosine {cosine:.2f})" if is_close else None
+        return reasons

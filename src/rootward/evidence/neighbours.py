@@ -47,8 +47,8 @@ _FEATURES = (
     "share of the candidate's properties that agree",
 )
 _TOGETHER, _BEST, _SECOND, _NOISY_OR, _VOTES, _AGREEING = range(6)
-_FROM_CANDIDATE = 5  # the same five columns lie this much further on
-# Further columns: the anchor's best property with its counts, and a count for the one at hand.
+_FROM_CANDIDATE = 5  # the candidate's five features follow the anchor's, in the same order
+# Further columns: the anchor's best property and its counts, for explanations; and a scratch count.
 _PROPERTY, _HITS, _SHARERS, _COUNT, _COLUMNS = range(11, 16)
 _SCALES = np.array([30, 30, 30, 30, 100, 1, 100, 100, 100, 100, 10], np.float32)
 
@@ -120,6 +120,7 @@ def _compare(
         known_start, known_stop = (0, 0) if asked == NONE else (offsets[asked], offsets[asked + 1])
         open_tally(tally, query)
 
+        # From the anchor: for each of its properties, count the sharers' answers.
         low, high = offsets[links.first_group[anchor]], offsets[links.first_group[anchor + 1]]
         for link in range(low, high, stride(high - low, int64(_MOST_PROPERTIES))):
             start, stop = offsets[properties[link]], offsets[properties[link] + 1]
@@ -153,7 +154,8 @@ def _compare(
                 values[row, _AGREEING] += 1
                 values[row, _TOGETHER] = values[row, _BEST] + values[row, _NOISY_OR]
 
-        # Count the known answers' properties, look up the candidates', and clear the counts.
+        # From the candidate, which serves only to measure. With change = 1, the known answers'
+        # properties are counted and the candidates' looked up. With 0, the counts are cleared.
         step = stride(known_stop - known_start, int64(_MOST_SHARERS))
         for change in range(-1 if tally.proposes or asked == NONE else 1, -1, -1):
             for known in range(known_start, known_stop, step):
@@ -171,11 +173,7 @@ def _compare(
                     continue
                 low = offsets[links.first_group[candidate]]
                 high = offsets[links.first_group[candidate + 1]]
-                jump, at, looked = (
-                    stride(high - low, int64(_MOST_PROPERTIES)),
-                    _FROM_CANDIDATE,
-                    0,
-                )
+                jump, at, looked = stride(high - low, int64(_MOST_PROPERTIES)), _FROM_CANDIDATE, 0
                 for link in range(low, high, jump):
                     shared = properties[link]
                     hits = counts[shared] - values[row, _COUNT]

@@ -17,7 +17,7 @@ _PRIOR_MISSES = 5
 _SMALL = 60_000  # links, two for each fact
 _RELATION_BITS = 24
 _STARTS_PER_RELATION, _MOST_STARTS = 3000, 16_000
-_MOST_HITS_PER_PATH = 4  # on average; the pairs of a graph with many relations have more
+_MOST_HITS_PER_PATH = 4  # on average; a path hits once for each relation between its ends
 _MOST_RULES = 4_000_000
 _MEMO_SIZE = 1 << 15
 
@@ -57,7 +57,7 @@ def is_sparse(links: Adjacency) -> bool:
 
 
 def _walk_limits(links: Adjacency) -> tuple[int, int]:
-    """The most paths of each length, and the longest. Long paths tell only where links are few."""
+    """The most paths of each length, and the longest. Long paths help only in sparse graphs."""
     if not is_sparse(links):
         return 2000, 3
     if len(links.neighbours) >= 6 * (len(links.first_group) - 1):
@@ -88,7 +88,7 @@ def count_rules(links: Adjacency, seed: int, breadth: int = 1) -> Rules:
         return _merged(parts)
 
     keys, hits = _merged(in_threads(find_hits, len(starts)))
-    # One hit may be chance, and such rules are the great majority.
+    # Most rules have one hit, which may be chance. They are dropped.
     fewest = max(2, np.sort(hits)[-_MOST_RULES] + 1 if len(hits) > _MOST_RULES else 0)
     keys, hits = keys[hits >= fewest], hits[hits >= fewest]
 
@@ -102,8 +102,8 @@ def count_rules(links: Adjacency, seed: int, breadth: int = 1) -> Rules:
     totals = np.sum(in_threads(count_paths, len(starts)), axis=0)
     keys = (keys & ((1 << _RELATION_BITS) - 1)) << TYPE_BITS | keys >> _RELATION_BITS
     order = np.argsort(keys)
-    counts = (x[order].astype(np.float32) for x in (hits, totals))
-    return Rules(keys[order], next(counts), next(counts), np.array((*limits, breadth), np.int64))
+    hits, totals = hits[order].astype(np.float32), totals[order].astype(np.float32)
+    return Rules(keys[order], hits, totals, np.array((*limits, breadth), np.int64))
 
 
 def _sample_starts(links: Adjacency, seed: int, breadth: int) -> Array:

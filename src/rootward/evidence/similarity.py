@@ -44,6 +44,7 @@ ANALOGIES = (
     "most similar neighbour of the anchor",
 )
 PEER_ANALOGIES = *ANALOGIES[:4], ANALOGIES[6]  # those that need no link of the anchor
+SIMILAR_FACT = "like the known fact"
 _BEST_PEER = len(ANALOGIES)  # a further column, with that peer's place among the candidate's links
 # Larger sets are sampled evenly, so that a query's cost is bounded.
 _MOST_PEERS, _MOST_ANSWERS, _MOST_NEIGHBOURS = 32, 12, 8
@@ -106,15 +107,14 @@ def describe_peers(
     values = _compared(vectors, vectors, links, queries, candidates, _BEST_PEER + 1)
     rows, columns = np.nonzero(values[..., ANALOGIES.index("most similar peer")] > 0)
     chosen = candidates[rows, columns]
-    places = links.offsets[links.first_group[chosen]] + values[rows, columns, _BEST_PEER].astype(
-        int
-    )
+    best = values[rows, columns, _BEST_PEER].astype(int)
+    places = links.offsets[links.first_group[chosen]] + best
     peers, answers = map(graph.entities.labels_of, (links.neighbours[places], chosen))
     relations = graph.relations.labels_of(relation_of(queries[:, 1]))
     reasons: list[list[str | None]] = [[None] * candidates.shape[1] for _ in queries]
     for row, column, peer, answer in zip(rows, columns, peers, answers, strict=True):
         head, tail = (answer, peer) if side_of(queries[row, 1]) else (peer, answer)
-        reasons[row][column] = f"like the known fact “{head} {relations[row]} {tail}”"
+        reasons[row][column] = f"{SIMILAR_FACT} “{head} {relations[row]} {tail}”"
     return reasons
 
 
@@ -143,9 +143,8 @@ class InvertedIndex:
 
     def __init__(self, matrix: sparse.csr_array) -> None:
         postings = matrix.T.tocsr()
-        postings.data[
-            np.repeat(np.diff(postings.indptr) > _MOST_POSTINGS, np.diff(postings.indptr))
-        ] = 0
+        sizes = np.diff(postings.indptr)
+        postings.data[np.repeat(sizes > _MOST_POSTINGS, sizes)] = 0
         postings.eliminate_zeros()
         self._postings = Vectors.of(postings)
 
@@ -182,26 +181,26 @@ def answers_of_similar(
 
 
 @subroutine
-def _hold(vectors: Vectors, row: int, held: Array, is_held: np.bool_) -> None:
-    """Spread a row into `held`, or clear it again."""
+def _scatter(vectors: Vectors, row: int, buffer: Array, is_set: np.bool_) -> None:
+    """Write a row into the dense `buffer`, or clear it again."""
     for column in range(vectors.dense.shape[1]):
-        held[column] = vectors.dense[row, column] if is_held else 0
+        buffer[column] = vectors.dense[row, column] if is_set else 0
     if not vectors.dense.shape[1]:
         for entry in range(vectors.starts[row], vectors.starts[row + 1]):
-            held[vectors.tokens[entry]] = vectors.weights[entry] if is_held else 0
+            buffer[vectors.tokens[entry]] = vectors.weights[entry] if is_set else 0
 
 
-def _times_held(vectors: Vectors, row: int, held: Array) -> float:
+def _dot(vectors: Vectors, row: int, buffer: Array) -> float:
     total = np.float32(0)
     for column in range(vectors.dense.shape[1]):
-        total += held[column] * vectors.dense[row, column]
+        total += buffer[column] * vectors.dense[row, column]
     if not vectors.dense.shape[1]:
         for entry in range(np.uint64(vectors.starts[row]), np.uint64(vectors.starts[row + 1])):
-            total += held[np.uint32(vectors.tokens[entry])] * vectors.weights[entry]
+            total += buffer[np.uint32(vectors.tokens[entry])] * vectors.weights[entry]
     return total  # type: ignore[return-value]
 
 
-_product = subroutine(_times_held, fastmath={"reassoc", "contract"})
+_product = subroutine(_dot, fastmath={"reassoc", "contract"})
 
 
 @kernel
@@ -214,20 +213,23 @@ def _compare(
     left: Vectors,
     right: Vectors,
     links: Adjacency,
-    held: Array,
+    buffer: Array,
 ) -> None:
-    """With one column of values, it finds the similarity alone. No fact counts for itself."""
+    """Fills `values` in the order of `ANALOGIES`; if it has one column, with the similarity.
+
+    The fact between the anchor and the candidate is left out of their evidence.
+    """
     offsets, neighbours, first_group = links.offsets, links.neighbours, links.first_group
     for query in range(first, last):
         anchor, relation = int64(queries[query, 0]), int64(queries[query, 1])
         row = int64(queries[query, 2]) if queries.shape[1] > 2 else anchor
-        _hold(left, row, held, np.bool_(True))
+        _scatter(left, row, buffer, np.bool_(True))
         for place in range(candidates.shape[1]):
             candidate = int64(candidates[query, place])
             if candidate == NONE:
                 continue
             out = values[query, place]
-            out[0] = _product(right, candidate, held)
+            out[0] = _product(right, candidate, buffer)
             if len(out) == 1:
                 continue
             low, high = offsets[first_group[candidate]], offsets[first_group[candidate + 1]]
@@ -236,7 +238,7 @@ def _compare(
             step = stride(stop - start, int64(_MOST_PEERS))
             for link in range(start, stop, step):
                 if neighbours[link] != anchor:
-                    similarity = _product(right, int64(neighbours[link]), held)
+                    similarity = _product(right, int64(neighbours[link]), buffer)
                     if similarity > out[1]:
                         out[1], out[_BEST_PEER] = similarity, link - low
                     out[2] += similarity
@@ -245,12 +247,12 @@ def _compare(
             out[2], out[3] = out[2] / max(1, peers), np.log1p(100 * out[3])
             for link in range(low, high, stride(high - low, int64(_MOST_NEIGHBOURS))):
                 if neighbours[link] != anchor and not start <= link < stop:
-                    out[6] = max(out[6], _product(right, int64(neighbours[link]), held))
-        _hold(left, row, held, np.bool_(False))
+                    out[6] = max(out[6], _product(right, int64(neighbours[link]), buffer))
+        _scatter(left, row, buffer, np.bool_(False))
         if values.shape[2] == 1 or queries.shape[1] > 2:
             continue
 
-        # The anchor's known answers, and then its other neighbours.
+        # The anchor's known answers give columns 4 and 5, and its other neighbours column 7.
         group = find_group(links, anchor, relation)
         low, high = offsets[first_group[anchor]], offsets[first_group[anchor + 1]]
         start, stop = (low, low) if group == NONE else (offsets[group], offsets[group + 1])
@@ -261,16 +263,16 @@ def _compare(
                 if column == 7 and start <= link < stop:
                     continue
                 neighbour = int64(neighbours[link])
-                _hold(left, neighbour, held, np.bool_(True))
+                _scatter(left, neighbour, buffer, np.bool_(True))
                 for place in range(candidates.shape[1]):
                     candidate = int64(candidates[query, place])
                     if candidate != NONE and candidate != neighbour:
-                        out, similarity = values[query, place], _product(right, candidate, held)
+                        out, similarity = values[query, place], _product(right, candidate, buffer)
                         out[column] = max(out[column], similarity)
                         if column == 4:  # a running mean, whose count is kept in column 7 meanwhile
                             out[7] += 1
                             out[5] += (similarity - out[5]) / out[7]
-                _hold(left, neighbour, held, np.bool_(False))
+                _scatter(left, neighbour, buffer, np.bool_(False))
             for place in range(candidates.shape[1] if column == 4 else 0):
                 values[query, place, 7] = 0
 

@@ -22,6 +22,7 @@ class Evidence(NamedTuple):
 
     @property
     def breadth(self) -> int:
+        """A factor on the number of each source's proposals: 2 for `--recipe best`, else 1."""
         return int(self.rules.limits[2])
 
 
@@ -43,7 +44,7 @@ class Source(ABC):
 
     def __init__(self, context: Context) -> None:
         self.graph, self.links = context.graph, context.links
-        self.breadth = context.evidence.breadth  # multiplies the number of proposals
+        self.breadth = context.evidence.breadth
 
     @classmethod
     def is_available(cls, evidence: Evidence) -> bool:

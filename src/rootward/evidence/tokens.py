@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rootward.evidence.arrays import Array
+from rootward.evidence.arrays import Array, places_in_runs
 from rootward.graph.text import TEXT
 from rootward.graph.vocabulary import Vocabulary
 
@@ -36,7 +36,7 @@ class Words(NamedTuple):
 
     @property
     def positions(self) -> Array:
-        return np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows)
+        return places_in_runs(self.rows)
 
     def phrase_ends(self) -> Array:
         """For the last word of a noun phrase, that phrase's number in its text, from 1; else 0."""

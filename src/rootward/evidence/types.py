@@ -15,6 +15,7 @@ from rootward.evidence.compiled import (
     logarithms,
     reverse,
 )
+from rootward.evidence.matrices import answer_counts, busiest_anchors
 from rootward.evidence.source import Context, Source
 from rootward.graph import directed
 from rootward.graph.facts import Adjacency, FactIndex
@@ -24,6 +25,8 @@ _PROPOSALS = 8
 _MOST_GROUPS = 128  # of one entity that are looked at
 _MOST_ENTITIES = 100_000  # that are counted to see which relations go together
 
+# The *fit* of a relation s that an entity has is P(an entity stands at this end of the query's
+# relation | it has s). It tells types apart where the graph declares none.
 _COUNTS = (
     "anchor's degree",
     "anchor's known answers",
@@ -53,12 +56,11 @@ class Types(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         graph, links = self.graph, self.links
-        shape = len(graph.entities), directed.directed_count(len(graph.relations))
-        sizes = np.diff(links.offsets)
-        degrees = sparse.csr_array((sizes, links.relations, links.first_group), shape)
-        self._totals = np.bincount(links.relations, sizes, shape[1])
+        degrees = answer_counts(graph, links)
+        sizes = degrees.data
+        self._totals = np.bincount(links.relations, sizes, degrees.shape[1])
         self._together = _relations_together(degrees)
-        self._frequent = _most_frequent(degrees)
+        self._busiest = busiest_anchors(degrees, _PROPOSALS, fewest=2)
         self._kinds = _kinds_of(graph)
         if self._kinds is not None:
             anchors = np.repeat(self._kinds, degrees.sum(1))
@@ -67,7 +69,7 @@ class Types(Source):
 
     def propose(self, queries: Queries, excluded: FactIndex) -> Candidates:
         """The relation's most frequent answers. The pipeline drops any that are excluded."""
-        return np.asarray(self._frequent[directed.reverse(queries[:, 1])])
+        return np.asarray(self._busiest[directed.reverse(queries[:, 1])])
 
     def measure(self, queries: Queries, candidates: Candidates) -> Features:
         values = np.zeros((*candidates.shape, len(_SCALES)), np.float32)
@@ -109,7 +111,7 @@ class Types(Source):
             places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             counts.append(np.where(keys[places] == wanted, totals[places], 0))
         of_answer, of_anchor, of_both = counts
-        # One less, which hides a known answer's own fact and treats the others alike.
+        # Taking 1 from every count hides a known answer's own fact.
         shares = (
             (of_answer - 1) / (self._totals[queries[:, 1:]] + 1),
             (of_both - 1) / (of_anchor + 1),
@@ -136,19 +138,6 @@ def _relations_together(degrees: sparse.csr_array) -> tuple[Array, Array, Array]
     return counts.indptr.astype(np.int64), counts.indices.astype(np.int64), shares
 
 
-def _most_frequent(degrees: sparse.csr_array) -> Candidates:
-    """For each directed relation, the entities with the most links by it."""
-    frequent = np.full((degrees.shape[1], _PROPOSALS), NONE, np.int32)
-    groups = np.flatnonzero(degrees.data > 1)
-    groups = groups[np.lexsort((-degrees.data[groups], degrees.indices[groups]))]
-    relations = degrees.indices[groups]
-    places = np.arange(len(groups)) - np.searchsorted(relations, relations)
-    kept = places < _PROPOSALS
-    entities = np.searchsorted(degrees.indptr, groups[kept], "right") - 1
-    frequent[relations[kept], places[kept]] = entities
-    return frequent
-
-
 @kernel
 def _measure(
     first: int,
@@ -167,7 +156,8 @@ def _measure(
     for query in range(first, last):
         anchor, relation = int64(queries[query, 0]), int64(queries[query, 1])
         back = reverse(relation)
-        # By relation: how well it fits an answer and an anchor, and whether the anchor has it.
+        # For each relation, the rows of `scratch` hold its fit to an answer, its fit to an anchor,
+        # and whether the anchor has it. `out` is in the order of _COUNTS and _SHARES.
         for side in range(2):
             row = relation if side else back
             for entry in range(row_starts[row], row_starts[row + 1]):

@@ -15,7 +15,7 @@ from rootward.graph.facts import Adjacency
 
 MOST_LINKS = 6
 COST_LEVELS = 256
-_MOST_GROUPS = 64  # of one entity that a path goes on by
+_MOST_GROUPS = 64  # of an entity's relations that a path may continue by
 _GROUP_COSTS = np.round(3 * np.log2(np.maximum(np.arange(1024), 1))).astype(np.int32)
 TYPE_BITS = 39  # a type's hash; with 24 bits for a relation it fits a positive int64
 
@@ -51,6 +51,7 @@ def _extended_type(before: int, relation: int) -> int:
 
 @subroutine
 def walk(links: Adjacency, start: int, paths: Paths) -> None:
+    """Fill `paths` with the cheapest `budget` paths of each length from `start`."""
     ends, previous, costs, histogram = paths.ends, paths.previous, paths.costs, paths.histogram
     first_group, offsets = links.first_group, links.offsets
     ends[0], paths.first_of_length[1], size = start, 1, 1

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rootward.evidence.arrays import NONE, Array, Candidates, Features, Queries
+from rootward.evidence.mentions import describe_mentions, strongest_mentions
 from rootward.evidence.similarity import (
     ANALOGIES,
     InvertedIndex,
@@ -45,15 +46,6 @@ _LENGTHS = tuple(
     for who in ("anchor", "candidate")
     for what in ("name", "definition")
 )
-# {0} is the anchor's name, and {1} the candidate's.
-_MENTIONS = {
-    "“{0}” and “{1}” share a name or synonym": ("called", "called"),
-    "the definition of “{0}” mentions “{1}”": ("full mentions", "called"),
-    "the definition of “{1}” mentions “{0}”": ("called", "full mentions"),
-    "a name of “{0}” contains one of “{1}”": ("contains", "called"),
-    "a name of “{1}” contains one of “{0}”": ("called", "contains"),
-}
-MENTIONS = tuple(_MENTIONS)
 _SIMILARITIES = "words", "characters"
 _BY_WORDS, _BY_CHARACTERS, _BY_MENTIONS, _BY_VOTES = 24, 16, 24, 16  # proposals
 _VOTERS = 32
@@ -71,10 +63,14 @@ def overlaps(
     return np.asarray(np.sqrt(np.stack(columns, axis=2)))
 
 
+def named_labels(matrices: Matrices) -> sparse.csr_array:
+    """(entities, phrases): the names and synonyms of others that each entity's text holds."""
+    return matrices["full mentions"] + 0.3 * matrices["mentions"] + matrices["contains"]
+
+
 def mention_rows(matrices: Matrices, *, as_anchors: bool) -> sparse.csr_array:
     """An anchor's row times a candidate's is high where the text of either names the other."""
-    names = matrices["called"]
-    texts = matrices["full mentions"] + 0.3 * matrices["mentions"] + matrices["contains"]
+    names, texts = matrices["called"], named_labels(matrices)
     parts = [texts + names / 2, names] if as_anchors else [names, texts]
     return sparse.csr_array(sparse.hstack(parts, format="csr"))
 
@@ -130,23 +126,15 @@ class Words(Source):
     def explain(self, queries: Queries, candidates: Candidates) -> list[list[str | None]]:
         """A mention if there is one; else a similar entity's fact, or the words that are shared."""
         graph, vectors, anchors = self.graph, self._vectors, queries[:, 0]
-        own, peer = np.moveaxis(analogies(vectors["words"], self.links, queries, candidates), 2, 0)[
-            :2
-        ]
+        similarities = analogies(vectors["words"], self.links, queries, candidates)
+        own, peer = similarities[..., 0], similarities[..., 1]
         reasons = describe_peers(graph, vectors["words"], self.links, queries, candidates)
         mentions = strongest_mentions(vectors, vectors, anchors, candidates)
         rows, columns = np.nonzero((candidates != NONE) & ((mentions != NONE) | (own > peer)))
         pairs = anchors[rows], candidates[rows, columns]
-        for row, column, *names in zip(
-            rows, columns, *map(graph.entities.labels_of, pairs), strict=True
-        ):
-            if (mention := mentions[row, column]) != NONE:
-                reasons[row][column] = MENTIONS[mention].format(*names)
-            else:
-                left = vectors["words"]
-                reasons[row][column] = shared_words(
-                    self._text, left, anchors[row], candidates[row, column]
-                )
+        texts = describe_mentions(mentions[rows, columns], graph.entities, graph.entities, *pairs)
+        for row, column, text, *pair in zip(rows, columns, texts, *pairs, strict=True):
+            reasons[row][column] = text or shared_words(self._text, vectors["words"], *pair)
         return reasons
 
     def explain_fully(self, query: Queries, candidate: Candidates) -> list[str | None]:
@@ -158,18 +146,8 @@ class Words(Source):
         ]
 
 
-def strongest_mentions(
-    left: dict[str, Vectors], right: dict[str, Vectors], rows: Array, candidates: Candidates
-) -> Array:
-    """For each pair, the place in `MENTIONS` of how one best names the other; or NONE."""
-    weights = np.stack(
-        [products(left[a], right[b], rows, candidates) for a, b in _MENTIONS.values()]
-    )
-    return np.where(weights.max(0) > 0.05, weights.argmax(0), NONE)
-
-
 def shared_words(text: Text, left: Vectors, row: int, entity: int) -> str | None:
-    """The weightiest words that a row of a `words` matrix shares with an entity's text."""
+    """The rarest words that a row of a `words` matrix shares with an entity's text."""
     matrix, own = text.matrices["words"], slice(*left.starts[row : row + 2])
     theirs = slice(*matrix.indptr[entity : entity + 2])
     words, here, there = np.intersect1d(left.tokens[own], matrix.indices[theirs], True, True)

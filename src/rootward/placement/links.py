@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from rootward.evidence.arrays import NONE, Array
+from rootward.evidence.matrices import answer_counts, first_columns, scaled_rows
 from rootward.graph import mirrors
-from rootward.graph.directed import HEADS, TAILS, direct, directed_count, relation_of, side_of
+from rootward.graph.directed import HEADS, TAILS, direct, relation_of, side_of
 from rootward.graph.entailment import Entailment
 from rootward.graph.facts import Integers, Triples, both_directions, directed_as, distinct_facts
 from rootward.graph.graph import Graph
@@ -19,19 +20,8 @@ _MOST_LEVELS = 20  # that are counted above or below an entity
 _MOST_MEAN_ANCESTORS = 16
 
 
-def scaled_rows(matrix: sparse.csr_array, factors: Array) -> sparse.csr_array:
-    data = matrix.data * factors.repeat(np.diff(matrix.indptr))
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def first_columns(matrix: sparse.csr_array) -> Array:
-    """Of each row's entries; or NONE."""
-    starts = matrix.indptr
-    return np.where(np.diff(starts) > 0, np.append(matrix.indices, NONE)[starts[:-1]], NONE)
-
-
 class Questions(NamedTuple):
-    """Directed relations, with the term as their anchor. A term is never asked for its children."""
+    """The directed relations that a term can be asked about. None leads to its children."""
 
     parent: int  # NONE in a graph without a hierarchy
     others: Integers
@@ -67,8 +57,8 @@ class Links:
         self.up = sparse.csr_array((np.ones(len(own)), (children, parents)), (self.size,) * 2)
 
     @classmethod
-    def direct(cls, graph: Graph, facts: Triples) -> Self:
-        """With the facts' certain mirrors, and without those that a chain implies."""
+    def reduced(cls, graph: Graph, facts: Triples) -> Self:
+        """The transitive reduction of the facts, with their certain mirrors."""
         entailment, questions = Entailment(graph, facts), Questions.of(graph, facts)
         facts = facts[facts[:, 0] != facts[:, 2]]
         facts = facts[~entailment.implied_by_chain(facts)]
@@ -92,11 +82,8 @@ class Links:
         return bool(2 * self.has_parent.sum() >= self.has_facts.sum())
 
     @cached_property
-    def degrees(self) -> sparse.csr_array:
-        """(entities, directed relations): the number of answers."""
-        links, width = self.index.adjacency, directed_count(len(self.graph.relations))
-        parts = np.diff(links.offsets), links.relations, links.first_group
-        return sparse.csr_array(parts, (self.size, width))
+    def answer_counts(self) -> sparse.csr_array:
+        return answer_counts(self.graph, self.index.adjacency)
 
     @cached_property
     def first_parents(self) -> Array:
@@ -116,7 +103,7 @@ class Links:
         return found.astype(np.float64)
 
     def below(self, rows: sparse.csr_array) -> sparse.csr_array:
-        """Rows that mark entities, with all those entities' descendants marked too."""
+        """For rows that mark entities, the same rows with every descendant marked too."""
         rows = rows.astype(bool)
         while (grown := rows + rows @ self._down).nnz > rows.nnz:
             rows = grown

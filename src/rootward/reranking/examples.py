@@ -12,10 +12,12 @@ from rootward.reranking.retriever import Shortlists
 
 MEMBERS = 3  # networks
 _SMALLEST_DEVIATION = 0.05
-_WIDE_SCALE = 1e-4  # under which no input is clipped
+_WIDE_SCALE = 1e-4  # small enough that no input is clipped
 
 
 class Labelled(NamedTuple):
+    """A batch of held-out facts, and the shortlists of their queries."""
+
     lists: Shortlists
     rows: Integers  # for each held-out fact, its query
     directed: Triples
@@ -48,9 +50,8 @@ def fit_scaling(batches: Sequence[Shortlists], ranked: Array) -> Scaling:
     parts, step = [], 8 if sum(len(lists.queries) for lists in batches) > 800 else 1
     for whole in batches:
         lists = whole.rows(slice(None, None, step))
-        parts.append(
-            inputs_of(wide, lists, lists.candidates, lists.features)[0][lists.candidates != NONE]
-        )
+        inputs, _ = inputs_of(wide, lists, lists.candidates, lists.features)
+        parts.append(inputs[lists.candidates != NONE])
     inputs = np.concatenate([*parts, np.zeros((0, width))]) / _WIDE_SCALE
     deviations = inputs.std(0)
     scale = (deviations > 1e-6) / np.maximum(deviations, _SMALLEST_DEVIATION)
@@ -63,18 +64,17 @@ def count_listed(batches: Sequence[Labelled]) -> int:
 
 
 def _listed(batch: Labelled) -> tuple[Array, ...]:
+    """The facts whose answer is on the shortlist, and its place there."""
     return np.nonzero(batch.lists.candidates[batch.rows] == batch.directed[:, 2:])
 
 
 def make_examples(batches: Sequence[Labelled], scaling: Scaling) -> Examples:
-    """Only the shortlists that hold a true answer teach anything."""
+    """Of the shortlists that hold a true answer."""
     listed = list(map(_listed, batches))
     useful = [np.unique(b.rows[facts]) for b, (facts, _) in zip(batches, listed, strict=True)]
     shape = sum(map(len, useful)), max(batch.lists.candidates.shape[1] for batch in batches)
-    rivals, inputs = (
-        np.full(shape, NONE, np.int32),
-        np.zeros((*shape, len(scaling.mean)), np.float32),
-    )
+    rivals = np.full(shape, NONE, np.int32)
+    inputs = np.zeros((*shape, len(scaling.mean)), np.float32)
     context, parts, top = np.zeros((shape[0], len(scaling.mean)), np.float32), [], 0
     for batch, (facts, places), rows in zip(batches, listed, useful, strict=True):
         lists, span = batch.lists.rows(rows), slice(top, top + len(rows))

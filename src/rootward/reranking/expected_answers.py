@@ -5,8 +5,8 @@ the facts is missing, a query with k known answers lacks about m·λ of them, by
 
     λ = (k + 1) · (queries with k + 1 answers) / (queries with k)
 
-This holds a relation's cardinality: where no country has two capitals, λ is near 0 for k = 1. For
-k = 0 the queries are counted among entities like the anchor, so it also holds the usual types.
+This captures a relation's cardinality: where no country has two capitals, λ is near 0 for k = 1.
+For k = 0 the queries are counted among entities like the anchor, which captures the usual types.
 """
 
 from typing import Any
@@ -15,7 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from rootward.evidence.arrays import Array, Queries
-from rootward.graph.directed import HEADS, TAILS, direct, directed_count, relation_of, side_of
+from rootward.evidence.matrices import answer_counts, cells
+from rootward.graph.directed import HEADS, TAILS, direct, relation_of, side_of
 from rootward.graph.entity_types import type_matrix
 from rootward.graph.facts import Adjacency, Integers, Triples
 from rootward.graph.graph import Graph
@@ -28,13 +29,12 @@ _CELLS_AT_ONCE = 1 << 21
 
 class ExpectedAnswers:
     def __init__(self, graph: Graph, links: Adjacency) -> None:
-        shape = len(graph.entities), directed_count(len(graph.relations))
-        sizes, relations = np.diff(links.offsets), links.relations
-        self._counts: Any = sparse.csr_array((sizes, relations, links.first_group), shape)
+        self._counts: Any = answer_counts(graph, links)
+        sizes, relations = self._counts.data, links.relations
         self.has_facts: Array = np.diff(links.first_group) > 0
 
-        # The number of queries in each band, and of facts that would leave their query in it.
-        self._queries, self._facts = np.zeros((2, shape[1], _BANDS))
+        # By relation and band: the queries, and the facts whose removal puts their query there.
+        self._queries, self._facts = np.zeros((2, self._counts.shape[1], _BANDS))
         np.add.at(self._queries, (relations, _band(sizes)), 1)
         np.add.at(self._facts, (relations, _band(sizes - 1)), sizes)
 
@@ -46,23 +46,23 @@ class ExpectedAnswers:
         counted = np.flatnonzero(self.has_facts & (np.diff(traits.indptr) <= _MOST_TRAITS))
         by_trait = traits[counted].T.tocsr()
         counts: Any = self._counts[counted]
+        # λ for k = 0, by trait and relation: (entities with one answer) / (entities with none + 1).
         once = (by_trait @ (counts == 1).astype(np.float32)).tocoo()
-        having = _cells((by_trait @ has[counted]).tocsr(), once.row, once.col)
+        having = cells((by_trait @ has[counted]).tocsr().sorted_indices(), once.row, once.col)
         rates = once.data / (by_trait.sum(1)[once.row] - having + 1)
         roots = np.sqrt(np.minimum(rates, _MOST_FOR_NO_ANSWER))
         # An anchor's traits are combined by the mean of these square roots.
         self._roots = sparse.csr_array((roots, (once.col, once.row)), once.shape[::-1])
 
         asking = self._queries.sum(1)
-        sides = np.where(asking[TAILS::2] >= asking[HEADS::2], TAILS, HEADS)
         # For each relation, the side with fewer answers to a query: a child asks for its parent.
-        self._sides = sides
+        self._sides = np.where(asking[TAILS::2] >= asking[HEADS::2], TAILS, HEADS)
 
     def __call__(self, queries: Queries) -> Array:
         """λ for each row of (anchor, directed relation). It is 1 for an anchor with no facts."""
         anchors, relations = queries[:, 0], queries[:, 1]
         roots = self._profiles[anchors].multiply(self._roots[relations]).sum(1)
-        rates = self._rates(relations, _cells(self._counts, anchors, relations), roots)
+        rates = self._rates(relations, cells(self._counts, anchors, relations), roots)
         return np.where(self.has_facts[anchors], rates, 1)
 
     def likeliest(self, anchors: Integers, relations: Integers, most: int) -> tuple[Queries, Array]:
@@ -75,14 +75,16 @@ class ExpectedAnswers:
             grid = np.tile(anchors, len(relations)), relations.repeat(len(anchors))
             queries = np.column_stack(grid).astype(np.int32)
             return queries, self(queries)
-        queries, rates = np.empty((0, 2), np.int32), np.empty(0)
+        queries, rates, floor = np.empty((0, 2), np.int32), np.empty(0), 0.0
         roots, step = self._roots[relations].T.tocsr(), max(1, _CELLS_AT_ONCE // len(relations))
         for start in range(0, len(anchors), step):
             some = anchors[start : start + step]
-            counts, fits = self._counts[some][:, relations], (self._profiles[some] @ roots).tocsr()
-            rows, columns = (counts + fits).nonzero()
-            cells = (_cells(matrix, rows, columns) for matrix in (counts, fits))
-            rates = np.append(rates, self._rates(relations[columns], *cells))
+            counts = self._counts[some][:, relations].toarray()
+            fits = (self._profiles[some] @ roots).toarray()
+            # Most queries have no answer, and a λ below those that are kept already.
+            rows, columns = np.nonzero((counts > 0) | (fits > floor))
+            own = self._rates(relations[columns], counts[rows, columns], fits[rows, columns])
+            rates = np.append(rates, own)
             found = np.column_stack((some[rows], relations[columns])).astype(np.int32)
             queries = np.concatenate((queries, found))
             if len(rates) > most:
@@ -90,6 +92,7 @@ class ExpectedAnswers:
                 chance = np.random.default_rng(start).random(len(rates))
                 best = np.argpartition(-rates * (1 + 1e-6 * chance), most)[:most]
                 queries, rates = queries[best], rates[best]
+                floor = np.sqrt(max(0, rates.min() * (1 - 1e-6) - _LEAST))
         order = np.lexsort(queries.T)
         return queries[order], rates[order]
 
@@ -108,15 +111,10 @@ class ExpectedAnswers:
         return directed
 
     def _rates(self, relations: Array, counts: Array, roots: Array) -> Array:
-        cells = relations, _band(counts)
-        with_answers = (self._facts[cells] + counts / 2) / (self._queries[cells] + 1)
+        bands = relations, _band(counts)
+        with_answers = (self._facts[bands] + counts / 2) / (self._queries[bands] + 1)
         return np.asarray(np.where(counts > 0, with_answers, roots**2) + _LEAST)
 
 
 def _band(counts: Array) -> Array:
     return np.asarray(np.frexp(counts)[1])
-
-
-def _cells(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
-    matrix.sort_indices()
-    return np.asarray(matrix[rows, columns]) if len(rows) else np.empty(0)

@@ -18,6 +18,8 @@ from rootward.progress import Advance
 from rootward.reranking.examples import MEMBERS, Examples
 from rootward.reranking.network import HIDDEN, SECOND, Ranker
 
+_RENEWALS = [0.0, 0.04, 0.12, 0.3, 0.55, 0.8]  # the progress at which rivals are chosen anew
+
 
 class Schedule(NamedTuple):
     """Chosen on the validation splits of WN18RR and CoDEx-S."""
@@ -117,7 +119,7 @@ def fit_ranker(
     pools = [np.flatnonzero(examples.left_out_of != member) for member in range(MEMBERS)]
     draw = _shuffled(pools, schedule.batch_size, random)
     width, all_inputs = examples.rivals.shape[1], torch.from_numpy(examples.inputs).flatten(0, 1)
-    renewals, started, step, progress = [0.0, 0.04, 0.12, 0.3, 0.55, 0.8], time.monotonic(), 0, 0.0
+    renewals, started, step, progress = _RENEWALS, time.monotonic(), 0, 0.0
     while progress < 1:
         if renewals and progress >= renewals[0]:
             renewals = [at for at in renewals if at > progress]
@@ -130,11 +132,8 @@ def fit_ranker(
             0, torch.from_numpy(rows[..., None] * width + places).flatten()
         )
         inputs = inputs.view(*places.shape, -1)
-        if schedule.dropout:
-            inputs *= (
-                torch.rand((*rows.shape, 1, inputs.shape[-1]), generator=generator)
-                > schedule.dropout
-            )
+        draws = torch.rand((*rows.shape, 1, inputs.shape[-1]), generator=generator)
+        inputs *= draws > schedule.dropout
         logits = reference_logits(
             weights.layers(),
             torch.from_numpy(examples.relations[rows]),
@@ -182,6 +181,7 @@ def _shuffled(pools: list[Array], size: int, random: np.random.Generator) -> Cal
 def _hardest(ranker: Ranker, examples: Examples, count: int, random: np.random.Generator) -> Array:
     """(M, N, count): places of rivals, drawn by each network's softmax without replacement."""
     logits = ranker.logits(examples.relations, examples.rivals, examples.inputs, examples.context)
+    # The top k after adding Gumbel noise are such a sample.
     logits -= np.log(random.standard_exponential((*logits.shape[:2], 1), np.float32) + 1e-9)
     best = torch.from_numpy(logits).permute(2, 0, 1).topk(min(count, logits.shape[1]), sorted=False)
     return best.indices.numpy()

@@ -38,22 +38,16 @@ class Ranker(NamedTuple):
     last: Array  # (M, SECOND)
     skip: Array  # (M, R + 1, I)
 
+    @classmethod
+    def following(cls, inputs: int, weight: float) -> "Ranker":
+        """One whose logit is the first input times this weight."""
+        ranker = cls._make(np.zeros(shape, np.float32) for shape in _ranker_shapes(1, inputs, 1))
+        ranker.skip[..., 0] = weight
+        return ranker
+
     def has_shapes_for(self, scaling: Scaling, features: int) -> bool:
         (members, rows), width = self.skip.shape[:2], features + len(scaling.ranked)
-        wide = (members, width, HIDDEN)
-        expected: list[tuple[int, ...]] = [
-            wide,
-            wide,
-            (members, rows, HIDDEN),
-            (members, HIDDEN, SECOND),
-        ]
-        expected += [
-            (members, SECOND),
-            (members, SECOND),
-            (members, rows, width),
-            (width,),
-            (width,),
-        ]
+        expected = [*_ranker_shapes(members, width, rows), (width,), (width,)]
         shapes = [array.shape for array in (*self, scaling.mean, scaling.scale)]
         return shapes == expected and set(scaling.ranked.tolist()) <= set(range(features))
 
@@ -72,6 +66,12 @@ class Ranker(NamedTuple):
         return logits
 
 
+def _ranker_shapes(members: int, inputs: int, relations: int) -> list[tuple[int, ...]]:
+    first_layer = [(inputs, HIDDEN), (inputs, HIDDEN), (relations, HIDDEN)]
+    others = [(HIDDEN, SECOND), (SECOND,), (SECOND,), (relations, inputs)]
+    return [(members, *shape) for shape in (*first_layer, *others)]
+
+
 def inputs_of(
     scaling: Scaling, lists: Shortlists, candidates: Candidates, features: Features
 ) -> tuple[Features, Array]:
@@ -80,17 +80,9 @@ def inputs_of(
     context = np.full((len(candidates), len(scaling.mean)), -CLIP, np.float32)
 
     def work(first: int, last: int) -> None:
-        _standardise(
-            first,
-            last,
-            scaling,
-            lists.candidates,
-            lists.features,
-            candidates,
-            features,
-            inputs,
-            context,
-        )
+        scratch = np.empty((len(scaling.ranked), lists.candidates.shape[1]), np.float32)
+        arrays = lists.candidates, lists.features, candidates, features, inputs, context
+        _standardise(first, last, scaling, *arrays, scratch)
 
     in_threads(work, len(candidates))
     return inputs, context
@@ -107,11 +99,15 @@ def _standardise(
     features: Features,
     inputs: Features,
     context: Array,
+    ranked: Array,
 ) -> None:
-    width = features.shape[2]
+    """`ranked` is scratch for a shortlist's ranked features, which vectorises their comparison."""
+    width, clip = features.shape[2], np.float32(CLIP)
     for query in range(first, last):
         size = 0
         while size < listed.shape[1] and listed[query, size] != NONE:
+            for number, column in enumerate(scaling.ranked):
+                ranked[number, size] = listed_features[query, size, column]
             size += 1
         for place in range(candidates.shape[1]):
             if candidates[query, place] == NONE:
@@ -120,13 +116,14 @@ def _standardise(
             for column in range(width):
                 row[column] = features[query, place, column]
             for number, column in enumerate(scaling.ranked):
-                higher = 0
+                higher, own, others = 0, row[column], ranked[number]
                 for other in range(size):
-                    higher += listed_features[query, other, column] > row[column]
+                    higher += others[other] > own
                 row[width + number] = -np.log(1 + higher)
             for column in range(len(row)):
                 value = (row[column] - scaling.mean[column]) * scaling.scale[column]
-                row[column] = min(max(value, -CLIP), CLIP)
+                row[column] = min(max(value, -clip), clip)
+            for column in range(len(row)):
                 context[query, column] = max(context[query, column], row[column])
 
 
@@ -154,14 +151,12 @@ def _forward(
     logits: Array,
     scratch: Array,
 ) -> None:
-    of_query, hidden = scratch[0], scratch[1]
+    of_query, hidden, zero = scratch[0], scratch[1], np.float32(0)
     for query in range(first, last):
         for member in range(logits.shape[2]):
             weights, second = ranker.first[member], ranker.second[member]
-            bias, skip = (
-                ranker.by_relation[member, relations[query]],
-                ranker.skip[member, relations[query]],
-            )
+            bias = ranker.by_relation[member, relations[query]]
+            skip = ranker.skip[member, relations[query]]
             _add_product(context[query], ranker.from_context[member], bias, of_query)
             for place in range(candidates.shape[1]):
                 if candidates[query, place] == NONE:
@@ -171,16 +166,12 @@ def _forward(
                 even = load(ranker.second_bias, member * SECOND, WIDE, 0.0)
                 odd = even * 0.0  # two sums, so that the additions overlap
                 for unit in range(0, HIDDEN, 2):
-                    even += max(hidden[unit], np.float32(0)) * load(
-                        second, unit * SECOND, WIDE, 0.0
-                    )
-                    odd += max(hidden[unit + 1], np.float32(0)) * load(
-                        second, (unit + 1) * SECOND, WIDE, 0.0
-                    )
+                    one, two = max(hidden[unit], zero), max(hidden[unit + 1], zero)
+                    even += one * load(second, unit * SECOND, WIDE, 0.0)
+                    odd += two * load(second, (unit + 1) * SECOND, WIDE, 0.0)
                 even += odd
-                total = if_less(even, 0.0, 0.0, even) * load(
-                    ranker.last, member * SECOND, WIDE, 0.0
-                )
+                total = if_less(even, 0.0, 0.0, even)  # relu
+                total = total * load(ranker.last, member * SECOND, WIDE, 0.0)
                 for column in range(0, len(row), WIDE):
                     left = len(row) - column
                     total += load(row, column, left, 0.0) * load(skip, column, left, 0.0)

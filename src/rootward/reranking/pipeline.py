@@ -9,20 +9,20 @@
 | any other | −102 to −100, in the embedding's order |
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from rootward.evidence.arrays import NONE, Array, Candidates, Features, Queries
+from rootward.evidence.arrays import NONE, Array, Candidates, Features, Queries, places_in_runs
 from rootward.graph.facts import FactIndex, Integers, Triples
-from rootward.models.retrieval import best_answers, query_batches
+from rootward.models.retrieval import QueryBatch, best_answers, query_batches
 from rootward.progress import Advance, unwatched
 from rootward.reranking.network import Ranker, Scaling, inputs_of
 from rootward.reranking.retriever import QUERIES_AT_ONCE, Retriever, Shortlists
 
-LIMIT = 100  # no score of the ranker's own is beyond ±LIMIT
-MIRRORED = 50  # nor above this
-_BESIDE_AT_ONCE = 128
+LIMIT, MIRRORED = 100, 50  # the ranker's own scores are above −LIMIT, and at most MIRRORED
+_PACKED_WIDTH = 128
 
 
 class Scored(NamedTuple):
@@ -51,7 +51,7 @@ class Packed(NamedTuple):
     def of(cls, rows: Array, entities: Array) -> "Packed":
         distinct, pair_of = np.unique(rows.astype(np.int64) << 32 | entities, return_inverse=True)
         rows, entities = distinct >> 32, distinct & 0xFFFFFFFF
-        columns = (np.arange(len(rows)) - np.searchsorted(rows, rows)) % _BESIDE_AT_ONCE
+        columns = places_in_runs(rows) % _PACKED_WIDTH
         lines = np.cumsum(columns == 0) - 1
         candidates = np.full((np.sum(columns == 0), columns.max(initial=0) + 1), NONE, np.int32)
         candidates[lines, columns] = entities
@@ -78,15 +78,26 @@ class Pipeline:
     def rerank(self, lists: Shortlists) -> Scored:
         inputs, context = inputs_of(self.scaling, lists, lists.candidates, lists.features)
         logits = self.ranker.logits(lists.queries[:, 1], lists.candidates, inputs, context)
-        means = logits.mean(2, dtype=np.float64)
-        tops = np.where(lists.candidates[:, 0] == NONE, 0, means.max(1))
-        # A running sum has the same bits however many empty places follow.
-        totals = np.exp(means - tops[:, None]).cumsum(1)[:, -1]
-        return Scored(lists, inputs, context, logits, tops + np.log(np.maximum(totals, 1)))
+        normalisers = log_sum_exp(logits.mean(2, dtype=np.float64))
+        return Scored(lists, inputs, context, logits, normalisers)
 
     def scored(self, queries: Queries) -> Scored:
         """For at most `QUERIES_AT_ONCE` queries."""
         return self.rerank(self.retriever.shortlists(queries))
+
+    def batches(
+        self, directed: Triples, advance: Advance = unwatched
+    ) -> Iterator[tuple[QueryBatch, Scored]]:
+        """The directed facts' distinct queries in batches, each with its scored shortlists."""
+        done = 0
+        for batch in query_batches(directed, QUERIES_AT_ONCE):
+            yield batch, self.scored(batch.queries)
+            advance((done := done + len(batch.facts)) / len(directed), "")
+
+    def logits_of(self, scored: Scored, rows: Array, inputs: Features) -> Array:
+        """(pairs, V, M) for inputs (pairs, V, I), each beside the shortlist of its row's query."""
+        relations, context = scored.lists.queries[rows, 1], scored.context[rows]
+        return self.ranker.logits(relations, np.zeros(inputs.shape[:2], np.int32), inputs, context)
 
     def inputs_of(self, scored: Scored, rows: Array, entities: Array) -> Array:
         """(pairs, I): the ranker's inputs for any answers to these rows' queries."""
@@ -107,26 +118,21 @@ class Pipeline:
 
     def ranker_scores(self, scored: Scored, rows: Array, entities: Array) -> Array:
         """What the ranker gives any answers to these rows' queries, each beside its shortlist."""
-        inputs, present = self.inputs_of(scored, rows, entities), np.zeros((len(rows), 1), np.int32)
-        relations, context = scored.lists.queries[rows, 1], scored.context[rows]
-        logits = self.ranker.logits(relations, present, inputs[:, None], context)[:, 0]
+        logits = self.logits_of(scored, rows, self.inputs_of(scored, rows, entities)[:, None])[:, 0]
         return _as_scores(logits, scored.normalisers[rows])
 
     def scores_of(self, scored: Scored, rows: Array, entities: Array) -> Array:
         """The score of each of these answers to these rows' queries."""
         retriever, lists = self.retriever, scored.lists
         directed = _directed(lists.queries, rows, entities)
-        places, is_implied = (
-            _places(lists.candidates, rows, entities),
-            lists.implied.contains(directed),
-        )
+        places = _places(lists.candidates, rows, entities)
+        is_implied = lists.implied.contains(directed)
         scores = scored.scores[rows, places]
         if not len(others := np.flatnonzero(places == NONE)):
             return np.asarray(scores)
         plain = retriever.embedding.score(directed[others]).cpu().numpy().astype(np.float64)
-        scores[others] = np.where(is_implied[others], LIMIT + 1, -LIMIT - 1) + plain / (
-            1 + np.abs(plain)
-        )
+        squashed = plain / (1 + np.abs(plain))
+        scores[others] = np.where(is_implied[others], LIMIT + 1, -LIMIT - 1) + squashed
         shares = np.where(is_implied, 0, retriever.mirrors.best_rules(directed)[1])
         scores = np.where(shares > 0, MIRRORED + shares, scores)
         if len(known := np.flatnonzero(retriever.known.contains(directed) & (scores < -LIMIT))):
@@ -135,11 +141,9 @@ class Pipeline:
 
     def score(self, directed: Triples, advance: Advance = unwatched) -> Array:
         """The score of each (anchor, directed relation, answer)."""
-        scores, done = np.empty(len(directed)), 0
-        for batch in query_batches(directed, QUERIES_AT_ONCE):
-            scored = self.scored(batch.queries)
+        scores = np.empty(len(directed))
+        for batch, scored in self.batches(directed, advance):
             scores[batch.facts] = self.scores_of(scored, batch.rows, directed[batch.facts, 2])
-            advance((done := done + len(batch.facts)) / len(directed), "")
         return scores
 
     def best(
@@ -150,6 +154,7 @@ class Pipeline:
         Those in `skip`, or not `among` the given entities, are only removed from the order.
         """
         retriever, scored = self.retriever, self.scored(queries)
+        # The shortlist, and the known, implied and mirrored answers, precede all other entities.
         rows, columns = np.nonzero(scored.lists.candidates != NONE)
         special = scored.lists.excluded.answers_of(queries)
         entities = np.append(scored.lists.candidates[rows, columns], special[1])
@@ -157,6 +162,7 @@ class Pipeline:
         wanted = ~skip.contains(ahead) & (among is None or np.isin(entities, among))
         rows, entities = rows[wanted], entities[wanted]
 
+        # Where those are too few, the embedding's best follow.
         if len(short := np.flatnonzero(np.bincount(rows, minlength=len(queries)) < top)):
             skipped = _directed(queries, *skip.answers_of(queries))
             taken = retriever.graph.directed_index(np.concatenate((ahead, skipped)))
@@ -169,8 +175,17 @@ class Pipeline:
 
         scores = self.scores_of(scored, rows, entities)
         order = np.lexsort((entities, -scores, rows))
-        order = order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < top]
+        order = order[places_in_runs(rows[order]) < top]
         return Answers(scored, rows[order], entities[order], scores[order])
+
+
+def log_sum_exp(logits: Array) -> Array:
+    """Over axis 1, which holds a shortlist's places. It is 0 for an empty shortlist."""
+    tops = logits.max(1, keepdims=True).astype(np.float64)
+    tops[tops == -np.inf] = 0
+    # A running sum has the same bits however many empty places follow.
+    totals = np.exp(logits - tops).cumsum(1)[:, -1]
+    return np.asarray(tops[:, 0] + np.log(np.maximum(totals, 1)))
 
 
 def _as_scores(logits: Array, normalisers: Array) -> Array:

@@ -8,21 +8,18 @@ It is a log-odds: where a share m of the facts is missing, an unknown triple wit
 of them with the odds m·eˢ.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from rootward.evidence.arrays import NONE, Array
+from rootward.evidence.arrays import Array
 from rootward.graph.directed import relation_of
 from rootward.graph.facts import Triples, both_directions
-from rootward.models.retrieval import QueryBatch, query_batches
 from rootward.progress import Advance, unwatched
 from rootward.reranking.expected_answers import ExpectedAnswers
-from rootward.reranking.pipeline import Pipeline, Scored
-from rootward.reranking.retriever import QUERIES_AT_ONCE
+from rootward.reranking.pipeline import Pipeline, Scored, log_sum_exp
 
-# What each end adds in front of the ranker's inputs.
+# For each end of a triple, these S numbers come before the ranker's I inputs.
 SUMMARIES = (
     "listwise log-probability",
     "log of the expected missing answers",
@@ -66,26 +63,16 @@ class FactScorer:
 
     def __init__(self, pipeline: Pipeline, pointwise: Pointwise) -> None:
         self.pipeline, self.pointwise = pipeline, pointwise
-        self.expected = ExpectedAnswers(
-            pipeline.retriever.graph, pipeline.retriever.known.adjacency
-        )
+        retriever = pipeline.retriever
+        self.expected = ExpectedAnswers(retriever.graph, retriever.known.adjacency)
 
     def score(self, facts: Triples, advance: Advance = unwatched) -> Array:
         """For each (head, relation, tail). A known fact is scored with its own link hidden."""
         directed, halves = both_directions(facts), np.zeros(2 * len(facts))
-        for batch, scored in self.batches(directed, advance):
+        for batch, scored in self.pipeline.batches(directed, advance):
             own = directed[batch.facts]
             halves[batch.facts] = self.halves(own, self.inputs_of(scored, batch.rows, own[:, 2]))
         return np.asarray(halves.reshape(2, -1).sum(0))
-
-    def batches(
-        self, directed: Triples, advance: Advance = unwatched
-    ) -> Iterator[tuple[QueryBatch, Scored]]:
-        """The directed facts' queries, and their shortlists."""
-        done = 0
-        for batch in query_batches(directed, QUERIES_AT_ONCE):
-            yield batch, self.pipeline.scored(batch.queries)
-            advance((done := done + len(batch.facts)) / len(directed), "")
 
     def halves(self, directed: Triples, inputs: Array) -> Array:
         """What each directed fact's end adds to its score. The other end adds the rest."""
@@ -102,10 +89,9 @@ class FactScorer:
         The summaries are the mean over the ranker's networks, or of one of `members` for each.
         """
         pipeline, lists = self.pipeline, scored.lists
-        inputs, present = pipeline.inputs_of(scored, rows, entities), np.zeros((len(rows), 1), "i4")
-        relations, context = lists.queries[rows, 1], scored.context[rows]
-        logits = pipeline.ranker.logits(relations, present, inputs[:, None], context)[:, 0]
-        totals = normalisers(scored)[rows]
+        inputs = pipeline.inputs_of(scored, rows, entities)
+        logits = pipeline.logits_of(scored, rows, inputs[:, None])[:, 0]
+        totals = log_sum_exp(scored.logits)[rows]
         is_listed = (lists.candidates[rows] == entities[:, None]).any(1, keepdims=True)
         listwise = np.minimum(logits - np.where(is_listed, totals, np.logaddexp(totals, logits)), 0)
         expected = np.log(self.expected(lists.queries))[rows, None]
@@ -114,11 +100,3 @@ class FactScorer:
         summaries = np.stack(np.broadcast_arrays(*parts), axis=2)
         own = summaries.mean(1) if members is None else summaries[np.arange(len(rows)), members]
         return np.hstack((own, inputs))
-
-
-def normalisers(scored: Scored) -> Array:
-    """(Q, M): each network's log-sum-exp over each shortlist; 0 for an empty one."""
-    is_empty = scored.lists.candidates[:, :1] == NONE
-    tops = np.where(is_empty, 0, scored.logits.max(1)).astype(np.float64)
-    totals = np.exp(scored.logits - tops[:, None]).cumsum(1)[:, -1]
-    return np.asarray(tops + np.log(np.maximum(totals, 1)))

@@ -19,21 +19,17 @@ from rootward.graph.directed import reverse
 from rootward.graph.facts import FactIndex, Triples, as_facts
 from rootward.reranking.examples import MEMBERS, Labelled, member_without
 from rootward.reranking.network import Ranker, Scaling
-from rootward.reranking.pipeline import Pipeline, Scored
-from rootward.reranking.pointwise import (
-    SUMMARIES,
-    FactScorer,
-    Pointwise,
-    normalisers,
-)
+from rootward.reranking.pipeline import Pipeline, Scored, log_sum_exp
+from rootward.reranking.pointwise import SUMMARIES, FactScorer, Pointwise
 from rootward.reranking.retriever import QUERIES_AT_ONCE, Retriever, Shortlists
 
 _QUERIES = 1200  # that negatives are drawn from, over all hold-outs
 _MOST_FACTS = 3000
 _MOST_CONSIDERED = 200_000  # queries of one hold-out
-_FEWEST_OF_EACH = 30
-_PRIOR_PRECISION, _OF_SUMMARIES, _OF_RELATIONS = 200.0, 1.0, 4.0
-_MOST_OWN_BIASES = 100
+_FEWEST_OF_EACH = 30  # held-out and other triples; with fewer, nothing is fitted
+# Precisions of the normal priors on the weights.
+_INPUT_PRECISION, _SUMMARY_PRECISION, _BIAS_PRECISION = 200.0, 1.0, 4.0
+_MOST_OWN_BIASES = 100  # the rarer relations share one
 _STEPS, _LEAST_GAIN = 15, 0.05
 _USUAL_LOG_MISSING = -4.0
 
@@ -68,7 +64,7 @@ class Sample(NamedTuple):
 def fit_pointwise(
     hold_outs: Sequence[HoldOut], scaling: Scaling, ranker: Ranker, seed: int
 ) -> Pointwise:
-    """Each triple is seen through the one of the ranker's networks that was not fitted on it."""
+    """A triple's inputs come from the ranker's network that was not fitted on it."""
     start, random = Pointwise.unfitted(len(scaling.mean)), np.random.default_rng(seed)
     sizes = np.array([sum(len(b.directed) for b in part.batches) // 2 for part in hold_outs])
     samples = [
@@ -105,7 +101,7 @@ def _sample(
     is_first = expected.has_fewer_answers(ends.directed[:, 1])
     firsts = np.flatnonzero(is_first & (ends.chances > 0) & expected.has_facts[ends.directed[:, 0]])
     directed, index = ends.directed[firsts], graph.directed_index(ends.directed)
-    seconds = np.argsort(index.places(ends.directed))[index.places(_turned(directed))]
+    seconds = np.argsort(index.places(ends.directed))[index.places(_reversed(directed))]
     chances = ends.chances[firsts] * np.minimum(1, scale * np.sqrt(expected(directed)))
     rate = 2 * len(held_out) / len(hold_out.retriever.known.answers)
     inputs = np.stack((ends.inputs[firsts], ends.inputs[seconds]), axis=1)
@@ -113,7 +109,7 @@ def _sample(
 
 
 def _held_out(scorer: FactScorer, batches: list[Labelled], chosen: FactIndex) -> Iterator[Ends]:
-    """Both ends of the chosen facts. Their shortlists are at hand."""
+    """Both ends of the chosen facts, from the shortlists that the ranker was fitted on."""
     for batch in batches:
         if (is_chosen := chosen.contains(batch.directed)).any():
             used, rows = np.unique(batch.rows[is_chosen], return_inverse=True)
@@ -132,9 +128,9 @@ def _others(
         rows, columns = np.nonzero((random.random(chances.shape) < chances) & ~mask(lists))
         drawn.append(np.column_stack((lists.queries[rows], lists.candidates[rows, columns])))
         yield _ends(scorer, scored, rows, drawn[-1], is_held_out=False)
-    turned = _turned(np.concatenate(drawn))
-    for batch, scored in scorer.batches(turned):
-        yield _ends(scorer, scored, batch.rows, turned[batch.facts], is_held_out=False)
+    from_other_end = _reversed(np.concatenate(drawn))
+    for batch, scored in scorer.pipeline.batches(from_other_end):
+        yield _ends(scorer, scored, batch.rows, from_other_end[batch.facts], is_held_out=False)
 
 
 def _ends(
@@ -146,7 +142,7 @@ def _ends(
     return Ends(directed, inputs, chances, np.full(len(rows), is_held_out))
 
 
-def _turned(directed: Triples) -> Triples:
+def _reversed(directed: Triples) -> Triples:
     """The same facts, asked from their other ends."""
     return np.column_stack((directed[:, 2], reverse(directed[:, 1]), directed[:, 0]))
 
@@ -156,7 +152,7 @@ def _candidate_chances(scored: Scored) -> Array:
     queries, candidates = scored.lists[:2]
     pairs = np.stack(np.broadcast_arrays(queries[:, :1], 0, candidates), axis=2).reshape(-1, 3)
     members = member_without(pairs).reshape(*candidates.shape, 1)
-    listwise = scored.logits - normalisers(scored)[:, None]
+    listwise = scored.logits - log_sum_exp(scored.logits)[:, None]
     chances = np.exp(np.take_along_axis(listwise, members, 2)[..., 0])
     return np.asarray(np.minimum(1, 1.5 * chances + 0.002) * (candidates != NONE))
 
@@ -175,9 +171,9 @@ def _fitted(sample: Sample, start: Pointwise, relations: int) -> Pointwise:
     own = np.argsort(-np.bincount(kinds, minlength=relations), kind="stable")[:_MOST_OWN_BIASES]
     inputs = sample.inputs.reshape(len(kinds), width)
     design = np.column_stack((inputs, kinds[:, None] == own, np.ones(len(kinds))))
-    precisions = np.full(start.by_input.shape, _PRIOR_PRECISION)
-    precisions[:, : len(SUMMARIES)] = _OF_SUMMARIES
-    precisions = np.concatenate((precisions.ravel(), [_OF_RELATIONS] * len(own), [0.01]))
+    precisions = np.full(start.by_input.shape, _INPUT_PRECISION)
+    precisions[:, : len(SUMMARIES)] = _SUMMARY_PRECISION
+    precisions = np.concatenate((precisions.ravel(), [_BIAS_PRECISION] * len(own), [0.01]))
     prior = np.append(start.by_input, np.zeros(len(own) + 1))
 
     members, scores, mean = member_without(sample.triples), np.zeros(len(kinds)), 0 * prior

@@ -4,21 +4,20 @@ import numpy as np
 
 from rootward.evidence.arrays import NONE, Array
 from rootward.evidence.paths import PathRules, describe_path
+from rootward.evidence.similarity import SIMILAR_FACT
 from rootward.graph.directed import HEADS, TAILS, direct
 from rootward.graph.facts import Triples, as_facts, directed_as
 from rootward.graph.graph import Graph
-from rootward.models.retrieval import query_batches
 from rootward.reranking.pipeline import LIMIT, MIRRORED, Answers, Packed, Pipeline, Scored
-from rootward.reranking.retriever import QUERIES_AT_ONCE
 
 BY_EMBEDDING, WEAK = "the embedding alone", "weak evidence only"
-# The embedding has the least to show a reader, so its weight is marked down in the choice.
+# The embedding's reason is the least informative, so its contribution counts for less.
 _EMBEDDING_SHARE = 0.25
 _LONGEST_PATH = 3
 
 
 def reasons(pipeline: Pipeline, answers: Answers) -> list[str]:
-    """For each answer, the evidence of the source that counted most among those that have any."""
+    """For each answer, the rule that gives it, or else the evidence that raised its score most."""
     retriever, found = pipeline.retriever, [BY_EMBEDDING] * len(answers.rows)
     implied = np.flatnonzero(answers.scores > LIMIT)
     for place, fact in zip(implied, as_facts(answers.directed[implied]), strict=True):
@@ -36,31 +35,35 @@ def reasons(pipeline: Pipeline, answers: Answers) -> list[str]:
         found[place] = f"{link} (this rule held for {share:.0%} of such facts)"
 
     places = np.flatnonzero((answers.scores > -LIMIT) & (answers.scores <= MIRRORED))
-    if not len(places):
-        return found
-    rows, entities = answers.rows[places], answers.entities[places]
-    weights = contributions(pipeline, answers.scored, rows, entities)
-    weights[:, 0] *= _EMBEDDING_SHARE
+    if len(places):
+        rows, entities = answers.rows[places], answers.entities[places]
+        texts = _by_sources(pipeline, answers.scored, rows, entities)
+        for place, text in zip(places, texts, strict=True):
+            found[place] = text or WEAK
+    return found
+
+
+def _by_sources(pipeline: Pipeline, scored: Scored, rows: Array, entities: Array) -> Array:
+    """The words of the source that counted most, among those that have any; or None."""
+    found, weights = np.full(len(rows), None), _contributions(pipeline, scored, rows, entities)
     # Each round asks, for the answers still without a reason, their next source.
     for choices in np.argsort(-weights, axis=1, kind="stable").T:
-        is_open = np.array([found[place] is BY_EMBEDDING for place in places])
+        is_open = ~found.astype(bool)
         for number in np.unique(choices[is_open]):
             asked = np.flatnonzero(is_open & (choices == number))
             packed = Packed.of(rows[asked], entities[asked])
-            queries = answers.scored.lists.queries[packed.rows]
-            texts = retriever.sources[number].explain(queries, packed.candidates)
-            for place, line, column in zip(places[asked], *packed.places, strict=True):
-                found[place] = texts[line][column] or BY_EMBEDDING
-    for place in places:
-        found[place] = WEAK if found[place] is BY_EMBEDDING else found[place]
+            source, queries = pipeline.retriever.sources[number], scored.lists.queries[packed.rows]
+            texts = np.array(source.explain(queries, packed.candidates), object)
+            found[asked] = texts[packed.places]
     return found
 
 
 def strongest_reasons(pipeline: Pipeline, directed: Triples) -> list[str]:
     """As `reasons`, for any directed facts, whether or not they are on their shortlists."""
     found = [BY_EMBEDDING] * len(directed)
-    for batch in query_batches(directed, QUERIES_AT_ONCE):
-        scored, own = pipeline.scored(batch.queries), directed[batch.facts]
+    for batch, scored in pipeline.batches(directed):
+        own = directed[batch.facts]
+        # With a score of 0, an answer that is off the shortlist is explained like one on it.
         scores = np.maximum(pipeline.scores_of(scored, batch.rows, own[:, 2]), 0)
         texts = reasons(pipeline, Answers(scored, batch.rows, own[:, 2], scores))
         for place, text in zip(batch.facts, texts, strict=True):
@@ -71,10 +74,13 @@ def strongest_reasons(pipeline: Pipeline, directed: Triples) -> list[str]:
 def all_reasons(pipeline: Pipeline, directed: Triples) -> list[str]:
     """Every source's evidence for one directed fact, that which counted most first."""
     query, answer = (np.ascontiguousarray(part) for part in np.hsplit(directed, [2]))
-    (weights,) = contributions(pipeline, pipeline.scored(query), np.zeros(1, int), answer[0])
+    (weights,) = _contributions(pipeline, pipeline.scored(query), np.zeros(1, int), answer[0])
     sources = [pipeline.retriever.sources[n] for n in np.argsort(-weights, kind="stable")]
     texts = (text for source in sources for text in source.explain_fully(query, answer))
-    return list(dict.fromkeys(filter(None, texts)))
+    found = list(dict.fromkeys(filter(None, texts)))
+    # Several sources find a similar fact, and one is enough.
+    similar = [text for text in found if text.startswith(SIMILAR_FACT)]
+    return [text for text in found if text not in similar[1:]]
 
 
 def shortest_paths(pipeline: Pipeline, facts: Triples) -> list[str | None]:
@@ -83,20 +89,20 @@ def shortest_paths(pipeline: Pipeline, facts: Triples) -> list[str | None]:
     return source.shortest(directed_as(facts, TAILS), _LONGEST_PATH)
 
 
-def contributions(pipeline: Pipeline, scored: Scored, rows: Array, entities: Array) -> Array:
+def _contributions(pipeline: Pipeline, scored: Scored, rows: Array, entities: Array) -> Array:
     """(answers, sources): how far the logit falls when a source sees an average candidate."""
     inputs, is_listed = pipeline.inputs_of(scored, rows, entities), scored.lists.candidates != NONE
-    averages = scored.inputs.sum(1) / np.maximum(
-        is_listed.sum(1, keepdims=True, dtype=np.float32), 1
-    )
+    sizes = is_listed.sum(1, keepdims=True, dtype=np.float32)
+    averages = scored.inputs.sum(1) / np.maximum(sizes, 1)
     sources = pipeline.retriever.source_of_feature
     sources = np.append(sources, sources[pipeline.scaling.ranked])
     # Variant s has source s averaged out, and the last variant has none.
     is_averaged = sources == np.arange(sources.max() + 2)[:, None]
     variants = np.where(is_averaged, averages[rows, None], inputs[:, None])
-    present, relations = np.zeros(variants.shape[:2], np.int32), scored.lists.queries[rows, 1]
-    logits = pipeline.ranker.logits(relations, present, variants, scored.context[rows]).mean(2)
-    return np.asarray(logits[:, -1:] - logits[:, :-1])
+    logits = pipeline.logits_of(scored, rows, variants).mean(2)
+    falls = logits[:, -1:] - logits[:, :-1]
+    falls[:, 0] *= _EMBEDDING_SHARE
+    return np.asarray(falls)
 
 
 def describe_chain(graph: Graph, start: int, facts: Triples) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rootward.evidence.source import Evidence
-from rootward.graph.facts import Triples
+from rootward.graph.facts import FactIndex, Triples
 from rootward.graph.graph import Graph
 from rootward.models.embedding import Embedding
 from rootward.reranking.network import Ranker, Scaling
@@ -22,8 +22,13 @@ class Reranker:
     evaluation_evidence: Evidence  # from `graph.train` alone; it may be the same object
 
     def pipeline(
-        self, graph: Graph, facts: Triples, embedding: Embedding, evidence: Evidence
+        self,
+        graph: Graph,
+        facts: Triples,
+        embedding: Embedding,
+        evidence: Evidence,
+        index: FactIndex | None = None,
     ) -> Pipeline:
-        """`embedding` and `evidence` come from `facts`, which count as known."""
-        retriever = Retriever(graph, facts, embedding, evidence, saved_features=self.features)
+        """`embedding` and `evidence` come from `facts`, which count as known. So does `index`."""
+        retriever = Retriever(graph, facts, embedding, evidence, index, self.features)
         return Pipeline(retriever, self.scaling, self.ranker)

@@ -42,7 +42,11 @@ def source_classes(evidence: Evidence, saved: list[str] | None = None) -> list[t
 
     A ranker keeps the sources of its `saved` feature names, so a new source breaks no saved model.
     """
-    names = saved and {feature.partition(": ")[0] for feature in saved}
+    names = {feature.partition(": ")[0] for feature in saved or ()}
+    for name in sorted(names - {kind.name for kind in SOURCES}):
+        raise ValueError(
+            f"its ranker needs the source of evidence {name!r}, which is not installed"
+        )
     return [k for k in SOURCES if k.is_available(evidence) and (not names or k.name in names)]
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from safetensors import safe_open
 
 from rootward.evidence.source import Evidence
+from rootward.placement.features import feature_names
 from rootward.placement.placer import Fitted, Placer
-from rootward.placement.retriever import feature_names
 from rootward.reranking.network import Ranker, Scaling
 from rootward.storage.reranker_files import arrays_of, read_arrays, read_evidence, write_arrays
 from rootward.trained import Trained

@@ -6,7 +6,7 @@ import numpy as np
 
 from rootward.evaluation.metrics import Metrics
 from rootward.evaluation.protocol import evaluate
-from rootward.evaluation.recorded import most_recorded, recorded_facts
+from rootward.evaluation.recorded import recorded_facts
 from rootward.evaluation.shortlists import evaluate_pipeline, evaluate_retrieved
 from rootward.evidence.source import Evidence
 from rootward.graph.facts import Triples
@@ -21,17 +21,7 @@ from rootward.training.second_stage import SecondStage
 def with_second_stage(trained: Trained, limits: TimeLimits, reporter: Reporter) -> Trained:
     """The ranker is kept only if it can be fitted and helps. Otherwise a note says why not."""
     graph, embedding, record = trained.graph, trained.evaluation_embedding, trained.record
-    stage = SecondStage(
-        graph,
-        embedding.model,
-        embedding,
-        record.fresh_epochs,
-        record.best_progress,
-        reporter,
-        limits.each_fit,
-        limits.ranker,
-        most_recorded(graph),
-    )
+    stage = SecondStage(trained, reporter, limits)
     outcome, pipeline = stage.fit(), None
     trained = _with_placer(trained, stage.texts, limits.placer, reporter)
     if outcome.note:
@@ -40,7 +30,7 @@ def with_second_stage(trained: Trained, limits: TimeLimits, reporter: Reporter) 
     elif (reranker := outcome.reranker) and outcome.retriever:
         pipeline = Pipeline(outcome.retriever, reranker.scaling, reranker.ranker)
         trained = replace(trained, reranker=reranker)
-        vars(trained)["evaluation_pipeline"] = pipeline  # cached, since it is at hand
+        trained.evaluation_pipeline = pipeline  # it need not be built again
 
     def metrics_of(facts: Triples) -> Metrics:
         at_hand = outcome.retrieved if np.array_equal(facts, outcome.fitted) else None

@@ -38,15 +38,17 @@ _FOLDS = 4
 _LONGEST_BATCH = 64  # of terms with neighbouring ids
 _MOST_DESCENDANTS = 30  # of a term that is hidden
 _MOST_TERMS, _MOST_OTHER_QUERIES = 2400, 1000
-_SMALL, _SMALL_PASSES = 200, 3  # with so few terms, each is hidden this often
+_SMALL, _SMALL_PASSES = 200, 3  # with under 200 terms, each is hidden three times
 _FEWEST_TERMS = 30  # for a ranker, for metrics, or for a confidence
 # The shares of hidden terms that show their name alone, and that keep some of their facts.
 _NAME_ALONE, _WITH_FACTS = 0.2, 0.25
-_CALIBRATED = 10  # the best of each list
+_CALIBRATED = 10  # the confidence is fitted on this many of each list's best answers
 _SCHEDULE = Schedule(epochs=10, rivals=11, rate=0.015, decay=0.5, fewest_steps=100, most_steps=300)
 
 
 class _Fold(NamedTuple):
+    """The shortlists of some hidden terms."""
+
     labelled: Labelled
     # For each query:
     entities: Array  # the hidden term
@@ -63,7 +65,7 @@ def fit_placer(
     graph: Graph, evidence: Evidence, settings: Settings, seconds: float | None, advance: Advance
 ) -> Placer:
     """From the facts that the model answers by. With `seconds`, it learns less to fit them."""
-    started, links = time.monotonic(), Links.direct(graph, answering_facts(graph))
+    started, links = time.monotonic(), Links.reduced(graph, answering_facts(graph))
     folds: list[_Fold] = []
     for fold in _Hiding(links, evidence, settings, np.random.default_rng(settings.seed)).folds():
         folds.append(fold)
@@ -107,6 +109,8 @@ def fit_placer(
 
 @dataclass
 class _Hiding:
+    """Hides terms in turn, and retrieves for them from the rest of the graph."""
+
     links: Links
     evidence: Evidence
     settings: Settings
@@ -121,9 +125,9 @@ class _Hiding:
         passes = _SMALL_PASSES if len(terms) < _SMALL else 1
         total = wanted = min(_MOST_TERMS, passes * len(terms))
         for part in (part for _ in range(passes) for part in self._dealt(terms)):
-            if len(tops := part[:wanted]) and (fold := self._fold(tops, len(tops) / total)):
+            if len(some := part[:wanted]) and (fold := self._fold(some, len(some) / total)):
                 yield fold
-            wanted -= len(tops)
+            wanted -= len(some)
 
     def _dealt(self, terms: Array) -> list[Array]:
         """Into folds, in batches of neighbours whose lengths are random."""
@@ -133,27 +137,27 @@ class _Hiding:
         order = np.argsort(self.random.permutation(len(terms))[batches], kind="stable")
         return np.array_split(terms[order], _FOLDS)
 
-    def _fold(self, tops: Array, share: float) -> _Fold | None:
+    def _fold(self, terms: Array, share: float) -> _Fold | None:
         """Hides these terms, which are that share of all that will be hidden."""
         links, graph, random = self.links, self.links.graph, self.random
-        marked = sparse.csr_array((np.ones(len(tops)), tops, [0, len(tops)]), (1, links.size))
+        marked = sparse.csr_array((np.ones(len(terms)), terms, [0, len(terms)]), (1, links.size))
         is_hidden = links.below(marked).toarray()[0]
         rest = links.without(is_hidden)
-        own = links.of(tops)
+        own = links.of(terms)
         own = own[~is_hidden[own[:, 2]]]
         # A term whose parents are all hidden has no place left.
-        has_place = ~links.has_parent[tops]
+        has_place = ~links.has_parent[terms]
         has_place[own[own[:, 1] == links.questions.parent, 0]] = True
         own = own[has_place[own[:, 0]]]
         kept, own[:, 0] = np.unique(own[:, 0], return_inverse=True)
-        if not (len(entities := tops[kept]) and len(rest.facts)):
+        if not (len(entities := terms[kept]) and len(rest.facts)):
             return None
 
         is_bare = random.random(len(entities)) < _NAME_ALONE
         given = self._given(own, len(entities))
         # A parent that has lost all its links is still an answer.
         retriever = TermRetriever(rest, self.evidence, links.has_facts & ~is_hidden)
-        search = retriever.search(self._terms(entities, is_bare, given))
+        search = retriever.index.search(self._terms(entities, is_bare, given))
         queries = retriever.queries(search, always_parent=True)
         others = np.flatnonzero(queries[:, 1] != links.questions.parent)
         most = _MOST_OTHER_QUERIES + _MOST_OTHER_QUERIES * (not links.is_taxonomy)
@@ -162,7 +166,7 @@ class _Hiding:
             return None
         lists = retriever.shortlists(search, queries)
 
-        # The index reads its anchors as entities, and the terms are no more than those.
+        # A term's row stands for its anchor. That is safe, as there are fewer terms than entities.
         is_true = graph.directed_index(own).contains_each(queries, lists.candidates)
         is_true |= (lists.candidates == retriever.no_answer) & ~is_true.any(1, keepdims=True)
         rows, places = np.nonzero(is_true)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
@@ -10,35 +9,37 @@ from typing import NamedTuple
 import numpy as np
 
 from rootward.evaluation.protocol import filtered_answers, sample
+from rootward.evaluation.recorded import most_recorded
 from rootward.evaluation.shortlists import Retrieved, retrieve
 from rootward.evidence.arrays import Array
-from rootward.evidence.encoder import load_encoder, texts_to_encode
-from rootward.evidence.rules import Rules, count_rules
 from rootward.evidence.source import Evidence
-from rootward.evidence.text import MOST_ENTITIES, Text, has_words
 from rootward.graph.directed import directed_count
 from rootward.graph.facts import FactIndex, Triples, both_directions
 from rootward.graph.graph import Graph, no_triples
-from rootward.graph.splitting import folds
+from rootward.graph.splitting import Fold, folds
 from rootward.models.base import Model
 from rootward.models.embedding import Embedding
-from rootward.progress import SILENT, Reporter
+from rootward.progress import Advance, Reporter
 from rootward.reranking.examples import Labelled, count_listed, fit_scaling, make_examples
 from rootward.reranking.learning import Schedule, cross_fitted_gain, fit_ranker
+from rootward.reranking.network import Ranker, Scaling
+from rootward.reranking.pointwise import Pointwise
 from rootward.reranking.pointwise_learning import HoldOut, fit_pointwise
 from rootward.reranking.reranker import Reranker
 from rootward.reranking.retriever import Retriever, Shortlists
 from rootward.settings import Settings
-from rootward.trained import answering_facts
+from rootward.trained import Trained, TrainingRecord, answering_facts
+from rootward.training.evidence import text_evidence, with_rules
 from rootward.training.fitting import fit_embedding, shape_of
+from rootward.training.resources import TimeLimits
 
-_ENOUGH_FACTS = 1500  # with fewer validation facts, folds of `train` add to them
-_WANTED_FACTS = 3000
+_ENOUGH_FACTS, _WANTED_FACTS = 1500, 3000  # with under 1,500 in `valid`, folds make up 3,000
 _MOST_FACTS = 10_000
 _FEWEST_ANSWERS = 150  # on the shortlists
 _MOST_FOLDS = 4
 _MOST_TO_REFIT = 500_000  # facts; past this, relations that `valid` lacks are not worth a fold
 _FEWEST_PARTS, _MOST_PARTS = 6, 1000  # that `train` is dealt into; each fold holds out one
+_WIDEST_SCORE = 32  # an unfitted ranker divides the embedding's scores by this, so none is clipped
 _TOO_FEW = "Too few facts can be held out to fit a ranker, so the embedding answers alone."
 _NO_GAIN = "A ranker did no better on held-out facts, so the embedding answers alone."
 
@@ -60,32 +61,28 @@ def plan_folds(graph: Graph, settings: Settings) -> Folding:
     if usable >= _ENOUGH_FACTS or 2 * len(graph.triples) < _FEWEST_ANSWERS:
         return Folding(0, 0)
     parts = int(np.clip(len(graph.train) // (_WANTED_FACTS - usable), _FEWEST_PARTS, _MOST_PARTS))
-    return Folding(
-        parts,
-        min(_MOST_FOLDS, math.ceil((_WANTED_FACTS - usable) * parts / len(graph.train) - 0.1)),
+    needed = math.ceil((_WANTED_FACTS - usable) * parts / len(graph.train) - 0.1)
+    return Folding(parts, min(_MOST_FOLDS, needed))
+
+
+def fit_fold(
+    model: Model,
+    graph: Graph,
+    facts: Triples,
+    record: TrainingRecord,
+    advance: Advance,
+    seconds: float | None = None,
+) -> Embedding:
+    """An embedding of some of the graph's facts, trained for as long as the recorded one was."""
+    fit = fit_embedding(
+        model,
+        facts,
+        epochs=record.fresh_epochs,
+        stop_at=record.best_progress,
+        seconds=seconds,
+        advance=advance,
     )
-
-
-def text_evidence(graph: Graph, settings: Settings, reporter: Reporter) -> Evidence:
-    """The part of the evidence that does not depend on which facts are known. It has no rules."""
-    entities, evidence = graph.entities, Evidence()
-    if settings.evidence == "words" and has_words(entities):
-        if len(entities) > MOST_ENTITIES:
-            reporter.say(f"Words are not used, as there are over {MOST_ENTITIES:,} entities.")
-        else:
-            is_training = np.zeros(len(entities), bool)
-            is_training[graph.train[:, ::2]] = True
-            with reporter.waiting("Reading the words"):
-                evidence = evidence._replace(words=Text.fit(entities, is_training))
-    if settings.encoder:
-        encoder = load_encoder(settings.encoder)
-        with reporter.task("Encoding the text") as advance:
-            evidence = evidence._replace(encoded=encoder(entities, advance, settings.device))
-    return evidence
-
-
-def _count_rules(index: FactIndex, settings: Settings) -> Rules:
-    return count_rules(index.adjacency, settings.seed, 2 if settings.recipe == "best" else 1)
+    return fit.embedding.resized(len(graph.entities), len(graph.relations))
 
 
 class Outcome(NamedTuple):
@@ -97,25 +94,28 @@ class Outcome(NamedTuple):
     retrieved: list[Retrieved] | None = None
 
 
-@dataclass
 class SecondStage:
-    graph: Graph
-    model: Model
-    embedding: Embedding  # trained on `graph.train` alone
-    epochs: int  # for a fold's embedding
-    stop_at: float = 1.0
-    reporter: Reporter = SILENT
-    seconds_per_fit: float | None = None
-    ranker_seconds: float | None = None
-    most_facts: int = _MOST_FACTS  # of the validation split
-    connected: bool = True  # whether a fold must leave the evidence connected
-    texts: Evidence = field(default=Evidence(), init=False)
+    """Fits a reranker beside the weights of a trained model that know `graph.train` alone."""
+
+    def __init__(
+        self,
+        trained: Trained,
+        reporter: Reporter,
+        limits: TimeLimits | None = None,
+        model: Model | None = None,
+    ) -> None:
+        """`model` has the settings for the evidence and the folds, if not the embedding's own."""
+        self.graph, self.record = trained.graph, trained.record
+        self.embedding = trained.evaluation_embedding
+        self.model = model or self.embedding.model
+        self.reporter, self.limits = reporter, limits or TimeLimits()
+        self.texts = text_evidence(self.graph, self.model.settings, reporter)
+        self._most_facts = min(most_recorded(self.graph), _MOST_FACTS)  # of each hold-out
+        self._whole = self._retriever(self.graph.train, self.embedding)
 
     def fit(self) -> Outcome:
         graph, settings, reporter = self.graph, self.model.settings, self.reporter
-        self.texts = text_evidence(graph, settings, reporter)
-        retriever = self.retriever(graph.train, self.embedding)
-        valid = sample(graph.valid, min(self.most_facts, _MOST_FACTS))
+        retriever, valid = self._whole, sample(graph.valid, self._most_facts)
         directed = both_directions(valid)
         with reporter.task("Retrieving for the validation facts") as advance:
             # The test split filters the embedding's ranks here, which only the metrics use.
@@ -132,52 +132,60 @@ class SecondStage:
         examples, relations = make_examples(batches, scaling), directed_count(len(graph.relations))
         with reporter.task("Fitting the ranker") as advance:
             ranker = fit_ranker(
-                examples, relations, Schedule(), settings.seed, self.ranker_seconds, advance
+                examples, relations, Schedule(), settings.seed, self.limits.ranker, advance
             )
         note = None if cross_fitted_gain(ranker, examples) > 0 else _NO_GAIN
         del examples
         with reporter.waiting("Fitting the pointwise output"):
             pointwise = fit_pointwise(hold_outs, scaling, ranker, settings.seed)
-        evidence = answering = retriever.evidence
-        if len(facts := answering_facts(graph)) > len(graph.train):
-            answering = self._evidence(graph.index(facts))
-        names = retriever.feature_names
-        reranker = Reranker(names, scaling, ranker, pointwise, answering, evidence)
+        reranker = self._reranker(scaling, ranker, pointwise)
         return Outcome(reranker, note, retriever, valid, retrieved)
 
-    def retriever(self, facts: Triples, embedding: Embedding) -> Retriever:
+    def unfitted(self) -> Reranker:
+        """A reranker that follows the embedding. Its sources still find paths and words to show."""
+        ranked = self._whole.ranked_features
+        width = len(self._whole.feature_names) + len(ranked)
+        scale = np.full(width, 1 / _WIDEST_SCORE, np.float32)
+        ranker = Ranker.following(width, _WIDEST_SCORE)
+        return self._reranker(Scaling(ranked, 0 * scale, scale), ranker, Pointwise.unfitted(width))
+
+    def _reranker(self, scaling: Scaling, ranker: Ranker, pointwise: Pointwise) -> Reranker:
+        evidence = answering = self._whole.evidence
+        if len(facts := answering_facts(self.graph)) > len(self.graph.train):
+            answering = self._evidence(self.graph.index(facts))
+        return Reranker(self._whole.feature_names, scaling, ranker, pointwise, answering, evidence)
+
+    def _retriever(self, facts: Triples, embedding: Embedding) -> Retriever:
         index = self.graph.index(facts)
         return Retriever(self.graph, facts, embedding, self._evidence(index), index)
 
     def _evidence(self, index: FactIndex) -> Evidence:
         with self.reporter.waiting("Counting paths"):
-            return self.texts._replace(rules=_count_rules(index, self.model.settings))
+            return with_rules(self.texts, index, self.model.settings)
 
-    def _from_folds(self) -> Iterator[HoldOut]:
+    def _folds(self) -> list[Fold]:
+        """They leave the evidence connected, unless too few facts could then be held out.
+
+        That is so in a tree, where every fact is some entity's only link to the root.
+        """
         graph, (parts, count) = self.graph, plan_folds(self.graph, self.model.settings)
         deal = partial(folds, graph, graph.train, parts, self.model.settings.seed)
-        dealt = list(islice(deal(self.connected), count))
-        # A graph that is nearly a tree has few facts to spare, unless entities may be cut off.
-        spared = len(graph.valid) + sum(fold.held_out.sum() for fold in dealt)
-        if graph.is_split and spared < _FEWEST_ANSWERS:
-            dealt = list(islice(deal(False), count))
+        dealt = list(islice(deal(connected=True), count))
+        if len(graph.valid) + sum(fold.held_out.sum() for fold in dealt) < _FEWEST_ANSWERS:
+            dealt = list(islice(deal(connected=False), count))
+        return [fold for fold in dealt if fold.held_out.any()]
+
+    def _from_folds(self) -> Iterator[HoldOut]:
+        graph, dealt = self.graph, self._folds()
         for number, fold in enumerate(dealt, 1):
-            if not fold.held_out.any():
-                continue
             facts = graph.train[fold.evidence]
-            with self.reporter.task(f"Fold {number} of {count}") as advance:
-                embedding = fit_embedding(
-                    self.model,
-                    facts,
-                    epochs=self.epochs,
-                    stop_at=self.stop_at,
-                    seconds=self.seconds_per_fit,
-                    advance=advance,
-                ).embedding
-            embedding = embedding.resized(len(graph.entities), len(graph.relations))
-            directed = both_directions(sample(graph.train[fold.held_out], self.most_facts))
+            with self.reporter.task(f"Fold {number} of {len(dealt)}") as advance:
+                embedding = fit_fold(
+                    self.model, graph, facts, self.record, advance, self.limits.each_fit
+                )
+            directed = both_directions(sample(graph.train[fold.held_out], self._most_facts))
             true = filtered_answers(graph, directed, ("train", "valid"))
-            retriever = self.retriever(facts, embedding)
+            retriever = self._retriever(facts, embedding)
             yield self._labelled(retriever, list(retrieve(retriever, directed, true)), true)
 
     @cached_property
@@ -202,30 +210,3 @@ class SecondStage:
             Labelled(f.lists, f.batch.rows, f.directed, mask(f.lists, true)) for f in retrieved
         ]
         return HoldOut(retriever, batches, mask)
-
-
-def after_extending(
-    reranker: Reranker, graph: Graph, settings: Settings, old: Graph, reporter: Reporter
-) -> Reranker:
-    """With the answers' evidence brought up to date. The ranker and its evaluation stay."""
-    rules = _count_rules(graph.index(answering_facts(graph)), settings)
-    texts = texts_after_extending(reranker.evidence, graph, settings, old, reporter)
-    return replace(reranker, evidence=texts._replace(rules=rules))
-
-
-def texts_after_extending(
-    before: Evidence, graph: Graph, settings: Settings, old: Graph, reporter: Reporter
-) -> Evidence:
-    """As `text_evidence`, but only new or changed text is encoded."""
-    words, encoded, facts = before.words, before.encoded, answering_facts(graph)
-    if words is not None:
-        words = Text.fit(graph.entities, graph.entity_mask(facts))
-    if encoded is not None and settings.encoder:
-        texts, old_texts = (texts_to_encode(g.entities) for g in (graph, old))
-        changed = [n for n, text in enumerate(texts) if n >= len(old_texts) or text != old_texts[n]]
-        encoded = np.resize(encoded, (len(texts), encoded.shape[1]))
-        if changed:
-            with reporter.task("Encoding the new text") as advance:
-                encoder = load_encoder(settings.encoder)
-                encoded[changed] = encoder(graph.entities.take(changed), advance)
-    return Evidence(words=words, encoded=encoded)
