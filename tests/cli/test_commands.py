@@ -212,3 +212,12 @@ def test_predict_says_how_to_leave_out_implied_answers(run, plants_folder):
     _, out, err = run(*query)
     assert (json.loads(out)[0]["implied"], "--skip-implied" in err) == (True, True)
     assert "--skip-implied" not in run(*query, "--skip-implied")[2]
+
+
+def test_a_table_without_rows_has_its_header_and_columns_of_text(run, plants_folder, plants_model):
+    limits = ("--relation", "part_of", "--candidates", candidates := plants_folder.parent / "c.txt")
+    candidates.write_text("leaf\n")
+    status, out, _ = run("predict", plants_folder, "--head", "petiole", *limits)
+    assert (status, out.split()[:3], out.count("\n")) == (0, ["head", "relation", "tail"], 1)
+    table = plants_model.predict("petiole", "part_of", candidates=["leaf"])
+    assert table["tail_name"].str.len().tolist() == []

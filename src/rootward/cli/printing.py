@@ -66,7 +66,8 @@ def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     table = table.drop(columns=["decision"] if is_undecided else [])  # only a file needs it
     for column in [name for name in table.columns if f"{name}_name" in table]:
         ids, names = table[column], table.pop(f"{column}_name")
-        table[column] = (
-            names if column == "relation" else names.where(ids == names, names + " (" + ids + ")")
-        )
+        table[column] = [
+            name if column == "relation" or name == id_ else f"{name} ({id_})"
+            for id_, name in zip(ids, names, strict=True)
+        ]
     return print_columns(list(table.columns), [list(row.values()) for row in records(table)])

@@ -115,6 +115,8 @@ def fact_table(graph: Graph, facts: Triples, **columns: Any) -> "pd.DataFrame":
         if vocabulary.names is not None:
             names[f"{part}_name"] = vocabulary.labels_of(numbers)
     table = pd.DataFrame(ids | columns | names)
+    if table.empty:  # pandas takes an empty list for numbers
+        table = table.astype(dict.fromkeys(ids | names, str))
     if graph.source_language:
         table.attrs[TABLE_ATTRIBUTE] = SourceForm.of(graph, facts[:, 0::2]).to_json()
     return table
