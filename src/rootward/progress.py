@@ -1,5 +1,6 @@
 """Progress bars and status messages. All of them go to standard error."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -71,6 +72,11 @@ class Reporter:
                 self.say(f"{name}: {done:.0%}, {left} left  {note}")
 
         return advance
+
+
+def is_progress_line(line: str) -> bool:
+    """Whether `Reporter.task` wrote this line of a log."""
+    return bool(re.search(r": \d+%, .+ left  ", line))
 
 
 def count(number: int, noun: str) -> str:

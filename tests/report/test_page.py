@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import rootward
 from rootward.report import page as report_page
-from rootward.report.terms import Terms
+from rootward.report.terms import Terms, own_levels
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_long_lists_can_be_read_to_their_end(open_page, report):
 
 def test_the_page_and_python_give_the_same_answers(open_page, report, plant_model):
     page, graph = open_page(report), plant_model.graph
-    terms = Terms(graph, report_page.own_levels(plant_model._trained))
+    terms = Terms(graph, own_levels(plant_model._trained))
     ids = [f"T:{n}" for n in range(1, 8)] + ["L:2", "L:77", "L:499"]
     assert inside(page, "Promise.all(argument.map((id) => terms.term(id)))", ids) == [
         terms.describe(graph.entities.find(id_)) for id_ in ids

@@ -11,8 +11,8 @@ import rootward
 from rootward.completion.examples import held_out_examples
 from rootward.models import MODELS
 from rootward.report import page
+from rootward.report.terms import graph_name
 from rootward.report.verdict import percent
-from rootward.trained import TrainingRecord
 
 
 @pytest.fixture
@@ -73,18 +73,21 @@ def test_it_sets_the_embedding_alone_beside_the_ranker(sample_model, verdict_of)
     )
 
 
-def test_it_gives_the_placement_of_new_terms(sample_model, verdict_of, monkeypatch):
-    assert "new term" not in verdict_of(sample_model)
+def test_it_gives_the_placement_of_new_terms(sample_model, verdict_of):
+    assert "new term" not in verdict_of(sample_model, placement=None)
     placement = {"mrr": 0.5, "hits@1": 0.41, "hits@10": 0.83, "terms": 7}
-    record = sample_model.record | {"placement": placement}
-    monkeypatch.setattr(TrainingRecord, "as_dict", lambda _: record)
-    text = verdict_of(sample_model)
+    text = verdict_of(sample_model, placement=placement)
     assert "right 41% of the time, and a right one is in the top ten 83%" in text
     assert "on 7 hidden terms. too few to tell" in text
 
 
-def test_a_name_may_break_at_underscores_and_is_escaped():
-    assert page._breakable("<i>_&") == "&lt;i&gt;_<wbr>&amp;"
+def test_a_relations_name_may_break_at_underscores_and_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "KINDS", {})
+    model = rootward.train([("a", "<i>_&", "b")], model="rote", dim=2, epochs=1, progress=False)
+    model.report(tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert "&lt;i&gt;_<wbr>&amp;" in text
+    assert "<i>_" not in text
 
 
 def test_rounding_never_says_never_or_always():
@@ -102,7 +105,7 @@ def test_rounding_never_says_never_or_always():
 )
 def test_the_graph_is_named_after_its_source(sample_model, source, readings, name):
     record = sample_model._trained.record.changed(source=source, readings=readings)
-    assert page.graph_name(record) == name
+    assert graph_name(record) == name
 
 
 def test_every_test_fact_is_as_likely_an_example(sample_model):

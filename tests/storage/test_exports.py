@@ -30,7 +30,7 @@ def test_every_export_holds_the_vectors_and_says_their_space(sample_model, tmp_p
         line.split(" ") for line in (tmp_path / "word2vec").read_text("utf-8").splitlines()
     )
     metadata = pd.read_csv(tmp_path / "projector/metadata.tsv", sep="\t")
-    expected = sample_model._trained.embedding.weights["entity"].numpy()
+    expected = sample_model.weights["entity"]
     assert tuple(map(int, header)) == expected.shape
     for ids, vectors, space in (
         (archive["ids"], archive["vectors"], archive["space"]),
@@ -71,3 +71,19 @@ def test_tables(tmp_path):
         "urn:rootward:http%3A%2F%2Fexample.org%2Fa%20b",  # which reads back as it was
     ]
     assert len(statements) == 3
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"decision": ["no", None, "yes"]},
+        {"label": ["0", "", "1"]},  # as `score` keeps it
+        {"actual": pd.array([False, None, True], "boolean")},  # as `classify` writes it
+        {"negated": [True, False, False]},
+    ],
+    ids=lambda marks: next(iter(marks)),
+)
+def test_a_fact_that_is_marked_false_is_not_stated_as_rdf(tmp_path, marks):
+    rootward.write_table(TABLE.assign(**marks), tmp_path / "marked.nt")
+    rootward.write_table(TABLE[1:], tmp_path / "true.nt")
+    assert (tmp_path / "marked.nt").read_bytes() == (tmp_path / "true.nt").read_bytes()

@@ -38,14 +38,14 @@ def test_a_model_comes_back_whole(tmp_path, name):
 def test_only_overwrite_replaces_a_model_and_other_files_stay(saved):
     for name in ("notes.txt", "manifest.json", "weights.safetensors"):
         (saved / name).write_text("mine")
-    before, old = len(list(saved.iterdir())), rootward.load(saved)
+    old_files, old = set(saved.glob("*.rootward-*")), rootward.load(saved)
     for attempt in (lambda: old.save(saved), lambda: rootward.train(out=saved)):
         with pytest.raises(StorageError, match="--overwrite"):
             attempt()
-    new = rootward.train(out=saved, epochs=1, overwrite=True, progress=False)
+    new = rootward.train(out=saved, epochs=1, evidence="embedding", overwrite=True, progress=False)
     assert is_same(rootward.load(saved), new)
     assert not is_same(old, new)
-    assert len(list(saved.iterdir())) == before
+    assert old_files and not any(path.exists() for path in old_files)
     assert (saved / "weights.safetensors").read_text() == "mine"
 
 
@@ -56,7 +56,7 @@ def test_a_full_disk_leaves_the_last_model_whole(saved, sample_model, monkeypatc
     before = set(saved.iterdir())
     monkeypatch.setattr(atomic, "flush", full)
     with pytest.raises(StorageError, match="No space left"):
-        rootward.train(out=saved, epochs=1, overwrite=True, progress=False)
+        rootward.train(out=saved, epochs=1, evidence="embedding", overwrite=True, progress=False)
     assert set(saved.iterdir()) == before
     assert is_same(rootward.load(saved), sample_model)
 

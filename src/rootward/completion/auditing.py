@@ -16,7 +16,7 @@ from rootward.evidence.arrays import NONE, Array
 from rootward.graph.directed import TAILS, side_of
 from rootward.graph.facts import Triples, as_facts, both_directions, distinct_facts
 from rootward.graph.mirrors import pair_codes
-from rootward.graph.splitting import bundles, folds
+from rootward.graph.splitting import folds, group_leaders
 from rootward.progress import Advance, Reporter, count
 from rootward.reranking.pipeline import Scored
 from rootward.reranking.pointwise import FactScorer
@@ -48,7 +48,7 @@ def audit(
     notes = [] if knowledge.is_fitted else [NOTHING_MEASURED]
     for note in notes:
         reporter.say(note)
-    is_wanted = _one_of_each_bundle(knowledge, facts, relation)
+    is_wanted = _without_mirrors(knowledge, facts, relation)
     parts = [
         _Judged(facts[:0], np.empty(0), np.empty(0, bool), np.empty((0, 2), np.int32), np.empty(0))
     ]
@@ -114,10 +114,10 @@ def _table(knowledge: Knowledge, facts: Triples, scores: Array, rivals: Array) -
     )
 
 
-def _one_of_each_bundle(knowledge: Knowledge, facts: Triples, relation: int | None) -> Array:
+def _without_mirrors(knowledge: Knowledge, facts: Triples, relation: int | None) -> Array:
     """Which facts to judge: of a fact and its mirrors, one whose tail is its query's answer."""
     graph, expected = knowledge.graph, knowledge.scorer.expected
-    leaders = bundles(graph, facts)
+    leaders = group_leaders(graph, facts)
     is_open = ~np.isin(leaders, leaders[graph.holds(facts, knowledge.accepted)])
     places = np.flatnonzero(is_open & (relation is None or facts[:, 1] == relation))
     places = places[np.argsort(side_of(expected.directed(facts[places, 1])), kind="stable")]

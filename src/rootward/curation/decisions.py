@@ -77,7 +77,8 @@ def refuse_to_lose_decisions(path: Path) -> None:
         try:
             decided = sum(map(bool, read_sheet(path).column("decision")))
         except InputError:  # another kind of file, or decisions in another encoding
-            first_line = path.read_bytes()[:4096].replace(b"\0", b"").partition(b"\n")[0]
+            with path.open("rb") as file:
+                first_line = file.readline(4096).replace(b"\0", b"")
             decided = all(name.encode() in first_line for name in NEEDED)
         if decided:
             raise StorageError(f"{path} holds decisions, which would be lost. Choose another name.")

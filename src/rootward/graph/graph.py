@@ -139,9 +139,9 @@ class Graph:
         )
 
     def answers_to(self, directed: Triples, *sources: Triples) -> FactIndex:
-        """An index that is complete for these queries, and so is quick to make for a few.
+        """An index of the facts about these queries' anchors, which is quick to build for a few.
 
-        Its facts are all the known ones, unless `sources` are given.
+        They are taken from all known facts, unless `sources` are given.
         """
         return self.index(self.facts_about(directed[:, 0], *sources))
 

@@ -149,7 +149,7 @@ class _Groups:
         self, graph: Graph, facts: Triples, is_target: Mask | None = None, keep: Mask | None = None
     ) -> None:
         self._graph, self._facts = graph, facts
-        self.leader_of = bundles(graph, facts, is_target)
+        self.leader_of = group_leaders(graph, facts, is_target)
         self.redundant = Entailment(graph, facts).implied_by_chain(facts)
         # On a cycle, redundant facts may imply each other and have no other support. Those stay.
         self._derived = np.zeros(len(facts), bool)
@@ -191,7 +191,7 @@ class _Groups:
         return lost
 
 
-def bundles(graph: Graph, facts: Triples, is_target: Mask | None = None) -> NDArray[np.int32]:
+def group_leaders(graph: Graph, facts: Triples, is_target: Mask | None = None) -> NDArray[np.int32]:
     """For each fact, the index of one that stands for it and its mirrors; a target, if any is.
 
     Two facts are mirrors if they link the same two entities, and their relations are declared to be

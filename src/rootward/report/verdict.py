@@ -1,4 +1,4 @@
-"""The metrics, sorted into what they do and do not show."""
+"""The report's opening summary: how often the model is right, overall and for each relation."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

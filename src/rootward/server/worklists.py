@@ -12,6 +12,8 @@ from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
+from rootward.progress import is_progress_line
+
 ROWS = 200
 _COMMANDS = {"missing": "suggest", "doubtful": "audit"}
 
@@ -37,7 +39,7 @@ class _Run:
     def status(self) -> Worklist:
         if self._result is None and (code := self._process.poll()) is not None:
             lines = _text(self._messages).splitlines()
-            notes = [line for line in lines if " left  " not in line]  # those show progress
+            notes = [line for line in lines if not is_progress_line(line)]
             if code == 0:
                 self._result = Worklist("ready", json.loads(_text(self._output)), notes)
             else:

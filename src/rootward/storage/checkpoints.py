@@ -84,14 +84,14 @@ class CheckpointFile:
         )
         # The draft has its own folder, so that a killed write's temporary files are removed too.
         self._draft = self.path.with_suffix(".draft") / NAME
-        self._next = time.monotonic() + seconds
+        self._next_save = time.monotonic() + seconds
         self._revision = revision(folder)  # of the model that this run was allowed to replace
         self._state: tuple[dict[str, Tensor], dict[str, Any]] | None = None
         self.first_fit: FirstFit | None = None
         self.resumed_from_step = 0
 
     def due(self) -> bool:
-        return bool(self._processes.agree(time.monotonic() >= self._next))
+        return bool(self._processes.agree(time.monotonic() >= self._next_save))
 
     def save(self, tensors: dict[str, Tensor], history: dict[str, Any]) -> None:
         started, processes, folder = time.monotonic(), self._processes, self.path.parent
@@ -115,7 +115,7 @@ class CheckpointFile:
                     publish(self._draft, self.path)
                     self._drop_draft()
         now = time.monotonic()
-        self._next = now + max(self._seconds, (now - started) / _MAX_SHARE_OF_TIME)
+        self._next_save = now + max(self._seconds, (now - started) / _MAX_SHARE_OF_TIME)
 
     def load(self) -> None:
         """Read the last checkpoint into `first_fit` and `take_state`, to resume from it."""

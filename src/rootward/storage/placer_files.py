@@ -5,13 +5,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
 
 from rootward.evidence.source import Evidence
 from rootward.placement.features import feature_names
 from rootward.placement.placer import Fitted, Placer
 from rootward.reranking.network import Ranker, Scaling
-from rootward.storage.reranker_files import arrays_of, read_arrays, read_evidence, write_arrays
+from rootward.storage.reranker_files import (
+    arrays_of,
+    fields_of,
+    read_arrays,
+    read_evidence,
+    read_features,
+    write_arrays,
+)
 from rootward.trained import Trained
 
 
@@ -35,12 +41,10 @@ def read_placer(paths: Mapping[str, Path], trained: Trained) -> Placer:
         evidence = trained.reranker.evidence
     else:
         evidence = read_evidence(paths, "", Evidence(), len(trained.graph.entities))
-    with safe_open(paths["placer"], "np") as file:
-        features = json.loads(file.metadata()["features"])
+    features = read_features(paths["placer"])
     fitted, fits = None, evidence.words is not None and features == feature_names(evidence)
     if arrays := read_arrays(paths["placer"]):
-        scaling = Scaling._make(arrays[name] for name in Scaling._fields)
-        ranker = Ranker._make(arrays[name] for name in Ranker._fields)
+        scaling, ranker = fields_of(Scaling, arrays), fields_of(Ranker, arrays)
         fitted = Fitted(scaling, ranker, arrays["calibration"])
         # The kernels check no bounds.
         fits &= ranker.has_shapes_for(scaling, len(features))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -50,18 +51,13 @@ def arrays_of(part: object) -> Arrays:
 
 def read_reranker(paths: Mapping[str, Path], entities: int, evaluated_entities: int) -> Reranker:
     """From the files by their roles. It raises ValueError where they do not fit the graph."""
-    weights = read_arrays(paths["ranker"])
-    with safe_open(paths["ranker"], "np") as file:
-        features = json.loads(file.metadata()["features"])
-    scaling = Scaling._make(weights[name] for name in Scaling._fields)
-    ranker = Ranker._make(weights[name] for name in Ranker._fields)
-    pointwise = Pointwise._make(weights[name] for name in Pointwise._fields)
+    weights, features = read_arrays(paths["ranker"]), read_features(paths["ranker"])
+    scaling, ranker, pointwise = (fields_of(kind, weights) for kind in (Scaling, Ranker, Pointwise))
     evidence = read_evidence(paths, "", Evidence(), entities)
     for_evaluation = read_evidence(paths, _FOR_EVALUATION, evidence, evaluated_entities)
     # The kernels check no bounds.
-    fits = features == feature_names(source_classes(evidence, features)) and ranker.has_shapes_for(
-        scaling, len(features)
-    )
+    fits = features == feature_names(source_classes(evidence, features))
+    fits = fits and ranker.has_shapes_for(scaling, len(features))
     if not (fits and pointwise.fits(len(scaling.mean), entities)):
         raise ValueError("its ranker does not fit its evidence")
     return Reranker(features, scaling, ranker, pointwise, evidence, for_evaluation)
@@ -71,9 +67,20 @@ def read_arrays(path: Path) -> Arrays:
     return {name: tensor.numpy() for name, tensor in load_file(path).items()}
 
 
+def read_features(path: Path) -> list[str]:
+    with safe_open(path, "np") as file:
+        return list(json.loads(file.metadata()["features"]))
+
+
+def fields_of(named_tuple: Any, arrays: Arrays) -> Any:
+    """An instance of the class, from the arrays that have its fields' names."""
+    return named_tuple._make(arrays[name] for name in named_tuple._fields)
+
+
 def read_evidence(
     paths: Mapping[str, Path], prefix: str, base: Evidence, entities: int
 ) -> Evidence:
+    """From the roles with this prefix. A part without a file is taken from `base`."""
     found = {
         role: read_arrays(paths[prefix + role]) for role in base._fields if prefix + role in paths
     }

@@ -100,8 +100,8 @@ def _tsv_quoting(cells: Iterable[str]) -> dict[str, Any]:
 
 
 def _n_triples(table: "pd.DataFrame", graph: "Graph | None") -> bytes:
-    """The facts in their source's form, less any that are decided to be false."""
-    from rootward.graph.readers.headers import NO
+    """The facts in their source's form, less any that the table marks as false."""
+    from rootward.graph.readers.headers import NO, YES
     from rootward.graph.source_form import TABLE_ATTRIBUTE, SourceForm
     from rootward.storage.statements import serialised, statements
 
@@ -110,7 +110,9 @@ def _n_triples(table: "pd.DataFrame", graph: "Graph | None") -> bytes:
         form = SourceForm.of(graph, numbers[numbers >= 0])
     else:
         form = SourceForm.from_json(table.attrs.get(TABLE_ATTRIBUTE, "{}"))
-    if "decision" in table.columns:
-        table = table[~table["decision"].astype(str).str.strip().str.lower().isin(NO)]
+    false_marks = dict.fromkeys(("decision", "label", "truth", "is_true", "actual"), NO)
+    for name, marks in (false_marks | {"negated": YES}).items():
+        if name in table.columns:
+            table = table[~table[name].astype(str).str.strip().str.lower().isin(marks)]
     facts = dict.fromkeys(zip(table["head"], table["relation"], table["tail"], strict=True))
     return serialised(statement for fact in facts for statement in statements(form, fact))
