@@ -38,6 +38,15 @@ def test_steps_follow_the_reference(name, threads, batch_size, group_size, negat
     assert_close(ours.tables, twin.tables, rtol=0, atol=5e-5)
 
 
+@pytest.mark.parametrize(
+    "other_loss", [{"corrupt_anchors": True}, {"relation_prediction": 2}], ids=str
+)
+def test_a_loss_that_is_not_fused_is_not_lost(other_loss):
+    ours = embedding("complex", batch_size=200, negatives=8, **other_loss)
+    twin = on_reference(ours, torch.float32)
+    assert_close(learn(ours), learn(twin), rtol=1e-5, atol=0)
+
+
 def test_wide_rows_in_several_parts_with_some_frozen():
     frozen = {"entity": 150, "relation": 1, "model": 1}
     settings = {"dim": 250, "scale": 0.02, "batch_size": 192, "group_size": 24, "negatives": 20}

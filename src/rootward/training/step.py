@@ -62,8 +62,9 @@ class Stepper:
         self._fused = self._fused_step()
 
     def _fused_step(self) -> "FusedStep | None":
-        embedding = self.embedding
-        if embedding.device.type != "cpu" or embedding.model.settings.relation_prediction:
+        embedding, settings = self.embedding, self.embedding.model.settings
+        has_plain_loss = not (settings.relation_prediction or settings.corrupt_anchors)
+        if embedding.device.type != "cpu" or not has_plain_loss:
             return None
         from rootward.kernels.cpu.scoring import CpuScorer
         from rootward.training.fused_step import FusedStep
