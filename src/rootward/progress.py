@@ -16,6 +16,11 @@ Advance = Callable[[float, str], None]
 _LINE_SECONDS = 10
 
 
+def portion(advance: Advance, done: float, size: float, total: float) -> Advance:
+    """For a part of the work: `size` units of the `total`, after those that are `done`."""
+    return lambda share, note: advance((done + share * size) / total, note)
+
+
 def unwatched(done: float, note: str) -> None:
     """An `Advance` that shows nothing."""
 

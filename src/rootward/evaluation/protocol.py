@@ -93,6 +93,8 @@ def validator(graph: Graph, size: int) -> Callable[[Embedding], float]:
     entities, relations = map(max, zip(extent(graph.train), extent(graph.valid), strict=True))
 
     def validate(embedding: Embedding) -> float:
-        return float(np.mean(1 / rank(embedding.resized(entities, relations), directed, known)))
+        resized = embedding.resized(entities, relations)
+        resized.scorer = embedding.scorer  # so that no check traces the formula again
+        return float(np.mean(1 / rank(resized, directed, known)))
 
     return validate

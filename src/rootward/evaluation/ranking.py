@@ -1,4 +1,4 @@
-"""Filtered ranks, worked out a tile at a time."""
+"""Filtered ranks: for each answer, how many other entities score higher."""
 
 import numpy as np
 import torch
@@ -9,8 +9,8 @@ from rootward.evaluation.candidates import CandidateSets
 from rootward.graph.facts import FactIndex, Integers, Triples
 from rootward.kernels.interface import Known
 from rootward.models.embedding import Embedding
-from rootward.models.retrieval import QueryBatch, query_batches
-from rootward.progress import Advance, unwatched
+from rootward.models.retrieval import SCREENED_AT_ONCE, query_batches, screen_for
+from rootward.progress import Advance, portion, unwatched
 
 
 def rank(
@@ -25,60 +25,45 @@ def rank(
     `known` must hold the ranked facts themselves. A tie takes the mean of its best and worst rank.
     With `sets`, each answer is ranked within its own set, and the embedding must not be sharded.
     """
-    if sets is not None:
-        return _rank_within(embedding, directed, known, advance, sets)
-    local = embedding.local_entities
-    others = embedding.known(*known.among(directed, local))
-    candidates = np.arange(embedding.entities if local is None else len(local))
-    counts = _rivals(*embedding.for_facts(directed), candidates, others, advance)
-    return (1 + embedding.sum_over_shards(counts)).cpu().numpy()
-
-
-def _rank_within(
-    embedding: Embedding, directed: Triples, known: FactIndex, advance: Advance, sets: CandidateSets
-) -> NDArray[np.float64]:
+    if sets is None:
+        local = embedding.local_entities
+        others = embedding.known(*known.among(directed, local))
+        candidates = np.arange(embedding.entities if local is None else len(local))
+        counts = _rivals(*embedding.for_facts(directed), candidates, others, advance)
+        return (1 + embedding.sum_over_shards(counts)).cpu().numpy()
     ranks, done = np.empty(len(directed)), 0
     for places, members in sets:
         others = embedding.known(*known.among(directed[places], members))
-
-        def advance_in_set(share: float, note: str, done: int = done, n: int = len(places)) -> None:
-            advance((done + share * n) / len(directed), note)
-
-        counts = _rivals(embedding, directed[places], members, others, advance_in_set)
+        of_set = portion(advance, done, len(places), len(directed))
+        counts = _rivals(embedding, directed[places], members, others, of_set)
         ranks[places], done = 1 + counts.cpu().numpy(), done + len(places)
     return ranks
-
-
-class RivalCounter:
-    """Watches the tiles of a batch's scores, and counts the entities that outscore each answer.
-
-    A tie counts as a half. `known` has the answers that do not count, for every fact.
-    """
-
-    def __init__(
-        self, embedding: Embedding, directed: Triples, known: Known, batch: QueryBatch
-    ) -> None:
-        places, self._rows = embedding.ids(batch.facts), embedding.ids(batch.rows)
-        self._kernels = embedding.kernels
-        self._known = Known(known.answers, known.start[places], known.stop[places])
-        self.scores = embedding.score(directed[batch.facts])
-        self.counts = self.scores.new_zeros(len(places), dtype=torch.float64)
-
-    def __call__(self, first: int, tile: Tensor) -> None:
-        self.counts += self._kernels.count_rivals(tile, first, self._rows, self.scores, self._known)
 
 
 def _rivals(
     embedding: Embedding, directed: Triples, entities: Integers, known: Known, advance: Advance
 ) -> Tensor:
     """How many of these entities outscore each answer. `known` gives their places, not ids."""
-    candidates, done = embedding.ids(entities), 0
-    counts = candidates.new_zeros(len(directed), dtype=torch.float64)
-    for batch in query_batches(directed):
-        counter = RivalCounter(embedding, directed, known, batch)
+    candidates, targets = embedding.ids(entities), embedding.score(directed)
+    counts = torch.empty_like(targets, dtype=torch.float64)
+    is_settled = np.zeros(len(directed), bool)
+    if screen := screen_for(embedding, len(directed), len(entities)):
+        order = np.lexsort(directed.T[:2])
+        for done in range(0, len(order), SCREENED_AT_ONCE):
+            own = embedding.ids(facts := order[done : done + SCREENED_AT_ONCE])
+            lookups = embedding.lookups(*embedding.ids(directed[facts, :2].T))
+            part = portion(advance, done, len(facts), len(order))
+            counts[own], is_settled[facts] = screen.count_rivals(
+                lookups, candidates, targets[own], known.take(own), part
+            )
+        advance = unwatched
+    left, done = np.flatnonzero(~is_settled), 0
+    for batch in query_batches(directed[left]):
+        own = embedding.ids(left[batch.facts])
+        of_batch = embedding.ids(batch.rows), targets[own], known.take(own)
+        total = counts.new_zeros(len(own))
         for first, scores in embedding.score_all(batch.queries, candidates):
-            counter(first, scores)
-            advance((done + len(batch.facts) * first / len(entities)) / len(directed), "")
-        counts[embedding.ids(batch.facts)] = counter.counts
-        done += len(batch.facts)
+            total += embedding.kernels.count_rivals(scores, first, *of_batch)
+            advance((done + len(own) * first / len(entities)) / len(left), "")
+        counts[own], done = total, done + len(own)
     return counts

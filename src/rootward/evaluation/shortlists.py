@@ -8,7 +8,7 @@ import numpy as np
 from rootward.evaluation.candidates import CandidateSets
 from rootward.evaluation.metrics import Metrics, Ranks
 from rootward.evaluation.protocol import filtered_answers, metrics_from_ranks
-from rootward.evaluation.ranking import RivalCounter, rank
+from rootward.evaluation.ranking import rank
 from rootward.evidence.arrays import NONE, Array
 from rootward.graph.facts import FactIndex, Triples, as_facts, both_directions
 from rootward.graph.graph import Graph
@@ -33,14 +33,12 @@ class Retrieved(NamedTuple):
 def retrieve(
     retriever: Retriever, directed: Triples, filtered: FactIndex, advance: Advance = unwatched
 ) -> Iterator[Retrieved]:
-    """One pass over the embedding's scores gives both its own ranks and its best candidates."""
+    """Each batch's shortlists, with the embedding's own ranks and scores of its facts."""
     embedding, done = retriever.embedding, 0
-    known = embedding.known(*filtered.among(directed, None))
+    ranks, scores = rank(embedding, directed, filtered), embedding.score(directed).cpu().numpy()
     for batch in query_batches(directed, QUERIES_AT_ONCE):
-        counter = RivalCounter(embedding, directed, known, batch)
-        lists = retriever.shortlists(batch.queries, counter)
-        ranks, scores = (1 + counter.counts).cpu().numpy(), counter.scores.cpu().numpy()
-        yield Retrieved(batch, directed[batch.facts], lists, ranks, scores)
+        facts, lists = batch.facts, retriever.shortlists(batch.queries)
+        yield Retrieved(batch, directed[facts], lists, ranks[facts], scores[facts])
         done += len(batch.facts)
         advance(done / len(directed), "")
 

@@ -11,7 +11,7 @@ from rootward.evidence.similarity import ANALOGIES, Vectors, analogies, describe
 from rootward.evidence.source import Context, Source
 from rootward.graph.directed import reverse
 from rootward.graph.facts import FactIndex
-from rootward.models.retrieval import Answers, Watcher, best_answers
+from rootward.models.retrieval import Answers, best_answers
 
 _MOST_DIMENSIONS = 128  # longer vectors are projected at random, which keeps their angles
 
@@ -36,11 +36,8 @@ class EmbeddingScores(Source):
         vectors -= vectors.mean(0)
         return Vectors.of(torch.nn.functional.normalize(vectors, out=vectors).numpy())
 
-    def propose(
-        self, queries: Queries, excluded: FactIndex, watch: Watcher | None = None
-    ) -> Candidates:
-        best = best_answers(self._embedding, queries, self._proposals, excluded, watch=watch)
-        return as_candidates(best)
+    def propose(self, queries: Queries, excluded: FactIndex) -> Candidates:
+        return as_candidates(best_answers(self._embedding, queries, self._proposals, excluded))
 
     def score(self, queries: Queries, candidates: Candidates) -> Array:
         """(Q, K). An empty place gets the score of entity 0."""

@@ -15,6 +15,8 @@ from rootward.kernels.interface import Formula, Kernels, Lookup, Pullback, Score
 
 
 class EagerScorer:
+    screen = None
+
     def __init__(self, formula: Formula, kernels: Kernels) -> None:
         self._formula, self._kernels = formula, kernels
         self._comparer: Scorer | None = None

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from rootward.errors import SettingsError
 from rootward.kernels.comparisons import Candidates, Query
+from rootward.progress import Advance
 
 Loss = Literal["self-adversarial", "logistic", "cross-entropy"]
 
@@ -60,6 +61,10 @@ Pullback = Callable[[Tensor, Tensor], Sequence[Tensor]]
 
 
 class Scorer(Protocol):
+    @property
+    def screen(self) -> "Screen | None":
+        """None where the device or one of the formula's comparisons has no cheap bound."""
+
     def score(self, lookups: Sequence[Lookup], candidates: Tensor, block: Tensor) -> Tensor:
         """Scores (B, N). `candidates` are ids in the first lookup's table."""
 
@@ -78,6 +83,38 @@ class Known(NamedTuple):
     answers: Tensor
     start: Tensor
     stop: Tensor
+
+    def take(self, queries: Tensor | slice) -> "Known":
+        return Known(self.answers, self.start[queries], self.stop[queries])
+
+
+class Screen(Protocol):
+    """Compares many queries with many candidates, and scores only what bounds leave undecided.
+
+    Each method also returns a mask of the queries that it has *settled*. Their results are exactly
+    those of `Scorer.score` with the function of the same name in `Kernels`. The others' are
+    meaningless, and must be found in that way. Queries that are sorted by relation are faster.
+    """
+
+    def count_rivals(
+        self,
+        lookups: Sequence[Lookup],
+        candidates: Tensor,
+        targets: Tensor,
+        known: Known,
+        advance: Advance,
+    ) -> tuple[Tensor, Tensor]:
+        """There is a query for each target. Equal neighbours share most of their work."""
+
+    def keep_best(
+        self,
+        lookups: Sequence[Lookup],
+        candidates: Tensor,
+        best: Tensor,
+        places: Tensor,
+        known: Known,
+        advance: Advance,
+    ) -> Tensor: ...
 
 
 class AdamStep(NamedTuple):

@@ -30,6 +30,8 @@ def scorer(formula: Formula) -> Scorer:
 
 
 class _Scorer:
+    screen = None
+
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
 

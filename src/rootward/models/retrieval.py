@@ -1,21 +1,28 @@
 """An embedding's best answers to queries."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from rootward.graph.facts import FactIndex, Integers, Triples
 from rootward.graph.graph import no_triples
-from rootward.kernels.interface import Known
+from rootward.kernels.interface import Screen
 from rootward.models.embedding import QUERY_TILE, Embedding
-from rootward.progress import Advance, unwatched
+from rootward.progress import Advance, portion, unwatched
 
-# Takes a tile of scores (queries, candidates), and the number of its first candidate.
-Watcher = Callable[[int, Tensor], None]
+SCREENED_AT_ONCE = 8 * QUERY_TILE  # queries; the candidates are packed again for each such batch
+# With fewer, packing the candidates for a screen takes longer than it saves.
+_FEWEST_SCREENED_QUERIES, _FEWEST_SCREENED_CANDIDATES = 128, 4096
+_SCREENED_SHARE = 1 / 32  # of the candidates: a larger top k leaves too many of them to score
+
+
+def screen_for(embedding: Embedding, queries: int, candidates: int) -> Screen | None:
+    """The embedding's screen, if it has one and this much work gains from it."""
+    gains = queries >= _FEWEST_SCREENED_QUERIES and candidates >= _FEWEST_SCREENED_CANDIDATES
+    return embedding.scorer.screen if gains else None
 
 
 class Answers(NamedTuple):
@@ -37,27 +44,44 @@ def best_answers(
     skip: FactIndex | None,
     candidates: Integers | None = None,
     advance: Advance = unwatched,
-    watch: Watcher | None = None,
 ) -> Answers:
-    """For rows of (anchor, directed relation). `candidates` are entities in rising order.
+    """The `top` answers to rows of (anchor, directed relation), less those in `skip`.
 
-    `watch` also sees each tile of scores. There must then be at most `QUERY_TILE` queries.
+    `candidates` are entities in rising order, and by default all. Of equal scores, the earlier
+    candidate comes first.
     """
     skip = skip or FactIndex(no_triples(), embedding.entities, embedding.relations)
     known = embedding.known(*skip.among(queries, candidates))  # a kernel knows them by column
     candidates = np.arange(embedding.entities) if candidates is None else candidates
-    device, ids = embedding.device, embedding.ids(candidates)
-    best = torch.full((len(queries), min(top, len(candidates))), -torch.inf, device=device)
-    places = torch.zeros(best.shape, dtype=torch.int64, device=device)
-    for row in range(0, len(queries), QUERY_TILE):
-        part = slice(row, row + QUERY_TILE)
-        of_part = Known(known.answers, known.start[part], known.stop[part])
-        for first, scores in embedding.score_all(queries[part], ids):
-            embedding.kernels.keep_best(scores, first, best[part], places[part], of_part)
-            if watch:
-                watch(first, scores)
-            advance((row + len(scores) * first / len(ids)) / len(queries), "")
-    return Answers(candidates[places.cpu().numpy()], best.cpu().numpy())
+    ids, shape = embedding.ids(candidates), (len(queries), min(top, len(candidates)))
+    answers = Answers(np.empty(shape, np.int64), np.empty(shape, np.float32))
+
+    def find(rows: Integers, screen: Screen | None, advance: Advance) -> Integers:
+        """Fills these rows of the answers. Returns those that the screen has not settled."""
+        best = torch.full((len(rows), shape[1]), -torch.inf, device=embedding.device)
+        places, own = torch.zeros_like(best, dtype=torch.int64), known.take(embedding.ids(rows))
+        left = rows[:0]
+        if screen:
+            lookups = embedding.lookups(*embedding.ids(queries[rows, :2].T))
+            left = rows[~screen.keep_best(lookups, ids, best, places, own, advance).numpy()]
+        else:
+            for first, scores in embedding.score_all(queries[rows], ids):
+                embedding.kernels.keep_best(scores, first, best, places, own)
+                advance(first / len(ids), "")
+        answers.entities[rows] = candidates[places.cpu().numpy()]
+        answers.scores[rows] = best.cpu().numpy()
+        return left
+
+    order = np.argsort(queries[:, 1], kind="stable")  # kernels reuse a relation's work
+    is_selective = 0 < top <= _SCREENED_SHARE * len(ids)
+    screen = screen_for(embedding, len(queries), len(ids)) if is_selective else None
+    step = SCREENED_AT_ONCE if screen else QUERY_TILE
+    for done in range(0, len(order), step):
+        rows = order[done : done + step]
+        left = find(rows, screen, portion(advance, done, len(rows), len(order)))
+        for start in range(0, len(left), QUERY_TILE):
+            find(left[start : start + QUERY_TILE], None, unwatched)
+    return answers
 
 
 class QueryBatch(NamedTuple):

@@ -17,7 +17,6 @@ from rootward.graph.entailment import Entailment
 from rootward.graph.facts import FactIndex, Triples
 from rootward.graph.graph import Graph
 from rootward.models.embedding import Embedding
-from rootward.models.retrieval import Watcher
 from rootward.reranking.mirrors import LikelyMirrors
 
 QUERIES_AT_ONCE = 512
@@ -85,9 +84,8 @@ class Retriever:
         rules = [] if is_given else mirrors.likely(graph)
         self.mirrors = LikelyMirrors(rules, self.known, len(graph.relations))
         context = Context(graph, self.known.adjacency, embedding, evidence)
-        self._scores = EmbeddingScores(context)
         kinds = source_classes(evidence, saved_features)
-        self.sources = [self._scores, *(kind(context) for kind in kinds[1:])]
+        self.sources = [kind(context) for kind in kinds]
         self.feature_names = feature_names(kinds)
         sizes = [len(source.features) for source in self.sources]
         self.source_of_feature = np.repeat(np.arange(len(sizes)), sizes)
@@ -101,15 +99,14 @@ class Retriever:
             return np.empty((0, 3), np.int32)
         return self.entailment.directed_answers(queries)
 
-    def shortlists(self, queries: Queries, watch: Watcher | None = None) -> Shortlists:
-        """For at most `QUERIES_AT_ONCE` queries. `watch` sees all of the embedding's scores."""
+    def shortlists(self, queries: Queries) -> Shortlists:
+        """For at most `QUERIES_AT_ONCE` queries."""
         implied, excluded, nobody = self.implied(queries), self.known, len(self.graph.entities)
         if len(settled := np.concatenate((implied, self.mirrors.answers_to(queries)))):
             rows, answers = self.known.answers_of(queries)
             known = np.column_stack((queries[rows], answers))
             excluded = self.graph.directed_index(np.concatenate((known, settled)))
-        proposed = [source.propose(queries, excluded) for source in self.sources[1:]]
-        candidates = np.hstack([self._scores.propose(queries, excluded, watch), *proposed])
+        candidates = np.hstack([source.propose(queries, excluded) for source in self.sources])
         candidates[excluded.contains_each(queries, candidates)] = NONE
         candidates = distinct_candidates(candidates, nobody)
         features = self.measure(queries, candidates)

@@ -1,4 +1,4 @@
-"""Kernels that skip known answers: counting ranks, and keeping the top k."""
+"""Kernels that read finished scores: counting the rivals of an answer, and keeping the top k."""
 
 from typing import Any
 
@@ -8,28 +8,60 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kernel, view
-from rootward.kernels.cpu.lanes import WIDE, above, load
+from rootward.kernels.cpu.lanes import WIDE, load, not_below
 from rootward.kernels.interface import Known
 
-_MOST_PENDING = 16  # new best scores wait until there are this many, and are merged in together
-
-
-def _views(known: Known) -> tuple[Array, Array, Array]:
-    return view(known.answers), view(known.start), view(known.stop)
+_MOST_PENDING = 48  # new best scores wait until there are this many, and are merged in together
+_LAST_COLUMN, _SIGN = (1 << 32) - 1, 1 << 31
 
 
 def count_rivals(
     scores: Tensor, first_id: int, rows: Tensor, targets: Tensor, known: Known
 ) -> Tensor:
-    counts = torch.empty(len(rows))
-    _count(view(scores), first_id, view(rows), view(targets), *_views(known), counts.numpy())
+    start = rows * scores.shape[1]
+    return count_in_spans(scores, start, start + scores.shape[1], targets, known, first_id)
+
+
+def count_in_spans(
+    scores: Tensor,
+    start: Tensor,
+    stop: Tensor,
+    targets: Tensor,
+    known: Known | None = None,
+    first_id: int = 0,
+) -> Tensor:
+    """`count_rivals`, where target i has the scores.flatten()[start[i]:stop[i]]."""
+    known = known or Known(torch.empty(0, dtype=torch.int32), start, start)
+    counts = torch.empty(len(targets), dtype=torch.float64)
+    _count(*map(view, (scores.flatten(), start, stop, targets, *known, counts)), first_id)
     return counts
 
 
 def keep_best(scores: Tensor, first: int, best: Tensor, places: Tensor, known: Known) -> None:
-    shape = min(torch.get_num_threads(), scores.shape[0]), _MOST_PENDING + 2 * WIDE
-    pending = np.empty(shape, np.float32), np.empty(shape, np.int64)
-    _keep_best(view(scores), first, best.numpy(), places.numpy(), *_views(known), *pending)
+    size, width = scores.shape
+    every, widths = torch.arange(width), torch.full((size,), width)
+    keep_best_listed(scores, every[None], widths, first + every, best, places, best.shape[1], known)
+
+
+def keep_best_listed(
+    scores: Tensor,
+    listed: Tensor,
+    widths: Tensor,
+    columns: Tensor,
+    best: Tensor,
+    places: Tensor,
+    top: int,
+    known: Known,
+) -> None:
+    """`keep_best` for the first `top` places, from the first widths[i] scores of each row i.
+
+    scores[i, j] is that of the column columns[listed[i, j]]. One row of `listed` may serve all.
+    """
+    threads, pending = min(torch.get_num_threads(), len(scores)), _MOST_PENDING + WIDE
+    keys = np.empty((threads, 1 + top + pending), np.int64)
+    waiting = np.empty((threads, 2, pending), np.int64)
+    given = map(view, (scores, scores.view(torch.int32), listed, widths, columns, *known))
+    _keep_best(*given, view(best), view(best.view(torch.int32)), view(places), top, keys, waiting)
 
 
 @inline
@@ -50,16 +82,17 @@ def _half_points(score: float, target: float) -> Any:
 @threaded_kernel
 def _count(
     scores: Array,
-    first_id: int,
-    rows: Array,
+    left: Array,
+    right: Array,
     targets: Array,
     answers: Array,
     start: Array,
     stop: Array,
     counts: Array,
+    first_id: int,
 ) -> None:
-    for i in prange(len(rows)):
-        row, target, points = scores[rows[i]], targets[i], np.int32(0)
+    for i in prange(len(targets)):
+        row, target, points = scores[left[i] : right[i]], targets[i], np.int32(0)
         for j in range(len(row)):
             points = np.int32(points + _half_points(row[j], target))
         place = _bisect(answers, start[i], stop[i], first_id)
@@ -72,62 +105,69 @@ def _count(
 @threaded_kernel
 def _keep_best(
     scores: Array,
-    first: int,
-    best: Array,
-    places: Array,
+    score_bits: Array,
+    listed: Array,
+    widths: Array,
+    columns: Array,
     answers: Array,
     start: Array,
     stop: Array,
-    pending: Array,
-    pending_places: Array,
-) -> None:
-    for thread in prange(len(pending)):
-        for row in range(*share(len(scores), thread, len(pending))):
-            known, own = answers[start[row] : stop[row]], pending[thread]
-            _keep_best_of_row(
-                scores[row], first, best[row], places[row], known, own, pending_places[thread]
-            )
-
-
-@inline
-def _keep_best_of_row(
-    scores: Array,
-    first: int,
     best: Array,
+    best_bits: Array,
     places: Array,
-    known: Array,
-    pending: Array,
-    pending_places: Array,
+    top: int,
+    all_keys: Array,
+    waiting: Array,
 ) -> None:
-    count, floor = 0, best[-1]
-    for left in range(0, len(scores), WIDE):
-        found = above(load(scores, left, len(scores) - left, -np.inf), floor)
-        while found:
-            column = left + trailing_zeros(found)
-            found &= found - 1
-            at = _bisect(known, 0, len(known), first + column)
-            if at == len(known) or known[at] != first + column:
-                _insert(pending, pending_places, count, 1, scores[column], first + column)
-                count += 1
-        if count >= min(_MOST_PENDING, len(best)) or left + WIDE >= len(scores):
-            size = len(best)
-            while count:  # from the lowest, which leaves room for all the higher ones
-                count -= 1
-                size = _insert(best, places, size, count + 1, pending[count], pending_places[count])
-            floor = best[-1]
+    for thread in prange(len(all_keys)):
+        keys, pending = all_keys[thread], waiting[thread, 0]
+        for row in range(*share(len(scores), thread, len(all_keys))):
+            own, own_listed, count = scores[row, : widths[row]], listed[row % len(listed)], 0
+            for left in range(0, len(own), WIDE):
+                found = not_below(load(own, left, len(own) - left, np.nan), best[row, top - 1])
+                floor = _key(best_bits[row, top - 1], places[row, top - 1])
+                while found:
+                    j = left + trailing_zeros(found)
+                    found &= found - 1
+                    column = columns[own_listed[j]]
+                    pending[count] = _key(score_bits[row, j], column)
+                    if pending[count] > floor:
+                        at = _bisect(answers, start[row], stop[row], column)
+                        count += at == stop[row] or answers[at] != column
+                if count and (count >= min(_MOST_PENDING, top) or left + WIDE >= len(own)):
+                    _sort(pending[:count], waiting[thread, 1])
+                    _merge(waiting[thread, 1, :count], best_bits[row, :top], places[row], keys)
+                    count = 0
 
 
 @inline
-def _insert(scores: Array, places: Array, size: int, room: int, score: float, place: int) -> int:
-    """Move those of the sorted scores[:size] that are lower back by `room`, and put it before them.
+def _key(bits: int, column: int) -> Any:
+    """An integer that is larger for a higher float32 score, and then for an earlier column."""
+    return (np.int64(bits) if bits >= 0 else -_SIGN - bits) << 32 | _LAST_COLUMN - column
 
-    What passes the array's end is dropped. Returns how many scores have not moved.
-    """
-    while size and scores[np.uint64(size - 1)] < score:
-        size -= 1
-        source, target = np.uint64(size), np.uint64(size + room)  # unsigned indices never wrap
-        if size + room < len(scores):
-            scores[target], places[target] = scores[source], places[source]
-    if size + room <= len(scores):
-        scores[size + room - 1], places[size + room - 1] = score, place
-    return size
+
+@inline
+def _sort(keys: Array, ordered: Array) -> None:
+    """Distinct keys, highest first. For so few, counting beats a sort that must guess branches."""
+    for i in range(len(keys)):
+        key, higher = keys[i], 0
+        for j in range(len(keys)):
+            higher += keys[j] > key
+        ordered[higher] = key
+
+
+@inline
+def _merge(new: Array, bits: Array, places: Array, keys: Array) -> None:
+    """Merge sorted keys into the best scores and their places. `keys` is workspace."""
+    keys[0] = np.iinfo(np.int64).max  # the merge goes backwards, and this ends it
+    for i in range(len(bits)):
+        keys[i + 1] = _key(bits[i], places[i])
+    old, left = len(bits), len(new)
+    while left:
+        key, new_key = keys[np.uint64(old)], new[np.uint64(left - 1)]  # unsigned never wraps
+        keys[np.uint64(old + left)], is_old = min(key, new_key), np.int64(key < new_key)
+        old, left = old - is_old, left - 1 + is_old
+    for i in range(len(bits)):
+        score = keys[i + 1] >> 32
+        bits[i] = score if score >= 0 else -_SIGN - score
+        places[i] = _LAST_COLUMN - (keys[i + 1] & _LAST_COLUMN)

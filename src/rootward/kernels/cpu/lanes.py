@@ -200,10 +200,10 @@ def _totals(typing_context: Any, vectors: Any) -> Any:
     return types.UniTuple(types.float32, vectors.count)(vectors), emit
 
 
-def _above(typing_context: Any, lanes: Any, floor: Any) -> Any:
+def _not_below(typing_context: Any, lanes: Any, floor: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        is_above = builder.fcmp_ordered(">", values[0], _spread(builder, values[1], WIDE))
-        return builder.zext(builder.bitcast(is_above, ir.IntType(WIDE)), ir.IntType(64))
+        reaches = builder.fcmp_ordered(">=", values[0], _spread(builder, values[1], WIDE))
+        return builder.zext(builder.bitcast(reaches, ir.IntType(WIDE)), ir.IntType(64))
 
     return types.int64(lanes, types.float32), emit
 
@@ -218,5 +218,5 @@ store: Callable[..., None] = intrinsic(_store)
 prefetch: Callable[..., None] = intrinsic(_prefetch)
 # totals((a, b, …)) = the sum of each of 1, 2, 4 or 8 vectors, always added in the same order
 totals: Callable[..., Any] = intrinsic(_totals)
-# above(vector, floor) has bit i set where lane i is greater than the floor
-above: Callable[..., int] = intrinsic(_above)
+# not_below(vector, floor) has bit i set where lane i is at least the floor
+not_below: Callable[..., int] = intrinsic(_not_below)

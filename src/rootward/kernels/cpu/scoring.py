@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from torch import Tensor
 from rootward.kernels.cpu.backward import Copies, add_up, backward
 from rootward.kernels.cpu.lanes import WIDTH
 from rootward.kernels.cpu.program import Program
+from rootward.kernels.cpu.screening import screen_of
 from rootward.kernels.cpu.tiling import forward
 from rootward.kernels.cpu.values import CACHE_LINE
-from rootward.kernels.interface import Formula, Scorer
+from rootward.kernels.interface import Formula, Scorer, Screen
 from rootward.kernels.recorded.scoring import Memory, RecordedScorer
 from rootward.kernels.recorded.symbols import Store
 from rootward.kernels.threads import match_threads
@@ -60,6 +62,10 @@ class CpuScorer(RecordedScorer):
     def release_memory(self) -> None:
         """Later calls get new buffers. Calls that were recorded keep theirs."""
         self._buffer = _Buffers()
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        return screen_of(self)
 
     def program(self, stores: Sequence[Store]) -> Program:
         return Program(stores)

@@ -4,7 +4,7 @@
     scores (B, ·), of which the last N columns
 
 Each lane holds one pair, and adds up its coordinates from first to last. A pair's score therefore
-has the same bits in any lane, tile and thread, and in both kernels of this file.
+has the same bits in any lane, tile and thread, and in all three kernels of this file.
 """
 
 from collections.abc import Iterator
@@ -96,6 +96,26 @@ def forward(
     )
 
 
+def score_lists(
+    plans: list[Plan],
+    queries: Tensor,
+    candidates: Tensor,
+    block: Tensor,
+    widths: Tensor,
+    scores: Tensor,
+) -> None:
+    """Where query i has the candidates block[i, :widths[i]]. N must be a multiple of WIDTH."""
+    threads = min(torch.get_num_threads(), len(queries) // _FEWEST_ROWS)
+    for number, plan in enumerate(plans):
+        kernel = _list_kernel(plan.term, plan.link, number > 0)
+        kernel(queries, candidates, block, widths, scores, *columns_of(plan), threads=threads)
+
+
+@cache
+def _list_kernel(term: Term, link: Link, adds: bool) -> Kernel:
+    return Kernel(partial(_write_lists, term, link, adds))
+
+
 @cache
 def _tile_kernel(term: Term, link: Link, adds: bool) -> Kernel:
     return Kernel(partial(_write_tiles, term, link, adds))
@@ -170,7 +190,9 @@ def _pack(
 
 
 def _columns(rows: list[Pointer], first: Index) -> list[Vector]:
-    """WIDTH columns of WIDTH rows, each with the rows in its lanes."""
+    """WIDTH columns of WIDTH rows, each with the rows in its lanes. A lone row is in every lane."""
+    if len(rows) == 1:
+        return [rows[0].number(first + column) for column in range(WIDTH)]
     return transposed([row[Span(first, WIDTH)] for row in rows])
 
 
@@ -221,25 +243,59 @@ def _write_pairs(
 ) -> None:
     """Where each query has one candidate, both sides are transposed into the lanes."""
     at, (first, stop) = Columns(*columns), thread.share(queries.rows)
+    for top in loop(first, stop, WIDTH):
+        chosen = [(top + lane).at_most(stop - 1) for lane in range(WIDTH)]
+        of_queries = [queries.row(row) for row in chosen]
+        of_candidates = [candidates.row(block.integer(row)) for row in chosen]
+        span = Span(top, WIDTH, lanes_within(0, WIDTH, (stop - top).at_most(WIDTH)))
+        earlier = scores[span] if adds else None
+        scores[span] = _score_lanes(term, link, at, of_queries, of_candidates, earlier)
+
+
+def _write_lists(
+    term: Term,
+    link: Link,
+    adds: bool,
+    thread: Thread,
+    queries: Matrix,
+    candidates: Matrix,
+    block: Matrix,
+    widths: Matrix,
+    scores: Matrix,
+    *columns: Index,
+) -> None:
+    """Where each query has a few candidates of its own, they are transposed as they are read."""
+    for i in loop(*thread.share(queries.rows)):
+        width, own = widths.integer(i), scores.row(i)
+        for j in loop(0, width, WIDTH):
+            places = (block.row(i).integer((j + lane).at_most(width - 1)) for lane in range(WIDTH))
+            rows, span = [candidates.row(place) for place in places], Span(j, WIDTH)
+            earlier = own[span] if adds else None
+            own[span] = _score_lanes(term, link, Columns(*columns), [queries.row(i)], rows, earlier)
+
+
+def _score_lanes(
+    term: Term,
+    link: Link,
+    at: Columns,
+    of_queries: list[Pointer],
+    of_candidates: list[Pointer],
+    earlier: Vector | None,
+) -> Vector:
+    """The scores of WIDTH pairs of rows, added to those of the `earlier` terms."""
 
     def planes(rows: list[Pointer], column: Index, count: int) -> list[tuple[Vector, Vector]]:
         read = [_columns(rows, column + plane * at.dim) for plane in range(count)]
         return list(zip(read[0], read[-1], strict=True))
 
-    for top in loop(first, stop, WIDTH):
-        chosen = [(top + lane).at_most(stop - 1) for lane in range(WIDTH)]
-        of_queries = [queries.row(row) for row in chosen]
-        of_candidates = [candidates.row(block.integer(row)) for row in chosen]
-        totals = [zeros() for _ in range(link.sums)]
-        for k in loop(0, at.dim, WIDTH):
-            ts = planes(of_candidates, at.candidate_planes + k, term.candidate_planes)
-            for s, total in enumerate(totals):
-                column = at.query_planes + s * term.query_planes * at.dim + k
-                for q, t in zip(planes(of_queries, column, term.query_planes), ts, strict=True):
-                    total.value = apply(term.add, total.value, q, t)
-        query = _columns(of_queries, at.query_numbers)
-        bias, norm, *_ = _columns(of_candidates, at.candidate_numbers)
-        span = Span(top, WIDTH, lanes_within(0, WIDTH, (stop - top).at_most(WIDTH)))
-        sums = [total.value for total in totals]
-        of_norm = linking.of_norms(query[linking.ROOT_C], norm)
-        scores[span] = linking.score(link, sums, query, scores[span] if adds else bias, of_norm)
+    totals = [zeros() for _ in range(link.sums)]
+    for k in loop(0, at.dim, WIDTH):
+        ts = planes(of_candidates, at.candidate_planes + k, term.candidate_planes)
+        for s, total in enumerate(totals):
+            column = at.query_planes + s * term.query_planes * at.dim + k
+            for q, t in zip(planes(of_queries, column, term.query_planes), ts, strict=True):
+                total.value = apply(term.add, total.value, q, t)
+    query = _columns(of_queries, at.query_numbers)
+    bias, norm, *_ = _columns(of_candidates, at.candidate_numbers)
+    of_norm = linking.of_norms(query[linking.ROOT_C], norm)
+    return linking.score(link, [total.value for total in totals], query, earlier or bias, of_norm)

@@ -85,6 +85,19 @@ class Index:
     def __and__(self, other: "Integer") -> "Index":
         return self._with("and", other)
 
+    def __xor__(self, other: "Integer") -> "Index":
+        return self._with("xor", other)
+
+    def __lshift__(self, other: "Integer") -> "Index":
+        return self._with("shl", other)
+
+    def count_ones(self) -> "Index":
+        return Index(compute(_call("i64", "ctpop.i64", ("i64", self.name))))
+
+    def lowest_one(self) -> "Index":
+        """The place of the lowest bit that is set. There must be one."""
+        return Index(compute(_call("i64", "cttz.i64", ("i64", self.name), ("i1", "true"))))
+
     def equals(self, other: "Integer") -> str:
         return compute(f"icmp eq i64 {self}, {other}")
 
@@ -152,6 +165,13 @@ class Vector:
         lanes = compute(f"fcmp une {x.type} {x}, {y}")
         bits = compute(f"bitcast <{x.lanes} x i1> {lanes} to i{x.lanes}")
         return compute(f"icmp ne i{x.lanes} {bits}, 0")
+
+    def lanes_below(self, other: "Operand") -> Index:
+        """Bit i is set where lane i is less than the other's. A NaN is not."""
+        x, y = _alike(self, other)
+        lanes = compute(f"fcmp olt {x.type} {x}, {y}")
+        bits = compute(f"bitcast <{x.lanes} x i1> {lanes} to i{x.lanes}")
+        return Index(compute(f"zext i{x.lanes} {bits} to i64"))
 
     def bitwise(self, instruction: str, other: "Vector | int") -> "Vector":
         """An integer instruction, such as `xor` or `shl`, on the bits of each lane."""

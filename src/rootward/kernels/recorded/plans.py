@@ -70,6 +70,7 @@ class _QueryLayout(Layout):
 class Plan(NamedTuple):
     term: terms.Term
     link: links.Link
+    width: int  # of a plane
     dim: int  # of a padded plane
     query_planes: tuple[int, ...]  # columns, one for each of the link's sums
     query_numbers: int
@@ -91,6 +92,7 @@ def lay_out(
             Plan(
                 term,
                 link,
+                width=vector.shape[-1] // (2 if term is terms.COMPLEX else 1),
                 dim=(of_candidates.width - candidate_planes) // term.candidate_planes,
                 query_planes=tuple(of_queries.add_planes(term, point, scale) for point in points),
                 query_numbers=of_queries.add_numbers(numbers),

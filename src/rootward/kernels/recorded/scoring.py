@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Pullback
+from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Pullback, Screen
 from rootward.kernels.recorded.plans import lay_out
 from rootward.kernels.recorded.symbols import Store, Symbol, constant, gradients, load
 
@@ -32,6 +32,10 @@ class RecordedScorer(ABC):
         self.plans, self._queries, self._candidates = lay_out(query, as_candidates[1], self.lanes)
         self._encode_queries = self.program(self._queries.stores)
         self._encode_candidates = self.program(self._candidates.stores)
+
+    @property
+    def screen(self) -> Screen | None:
+        return None
 
     @abstractmethod
     def program(self, stores: Sequence[Store]) -> Program: ...
@@ -81,17 +85,31 @@ class RecordedScorer(ABC):
     def _candidates_backward(self) -> Program:
         return self.program(_gradient_stores(self._candidates.seeds(1), self._widths[:1]))
 
+    @property
+    def candidate_width(self) -> int:
+        return self._candidates.width
+
+    def encode_queries(self, lookups: Sequence[Lookup]) -> Tensor:
+        """A row for each query, as the plans lay it out. The next call may reuse its memory."""
+        queries = self._encoded(lookups[0], "scored queries", self._queries.width)
+        self._encode_queries(_contiguous(lookups), [queries])
+        return queries
+
+    def encode_candidates(self, rows: Lookup) -> Tensor:
+        """The same for candidates."""
+        encoded = self._encoded(rows, "scored candidates", self._candidates.width)
+        self._encode_candidates(_contiguous([rows]), [encoded])
+        return encoded
+
+    def _encoded(self, rows: Lookup, name: str, width: int) -> Tensor:
+        shape = rows.ids.shape[0], width
+        return self.memory(rows.table)(name if math.prod(shape) <= _MOST_REUSED else None, shape)
+
     def score(self, lookups: Sequence[Lookup], candidates: Tensor, block: Tensor) -> Tensor:
-        new, size = self.memory(lookups[0].table), lookups[0].ids.shape[0]
-        sources, scores = _contiguous(lookups), new(None, (size, block.shape[1]))
-        shapes = (size, self._queries.width), (candidates.shape[0], self._candidates.width)
-        queries, encoded = (
-            new(name if math.prod(shape) <= _MOST_REUSED else None, shape)
-            for name, shape in zip(("scored queries", "scored candidates"), shapes, strict=True)
-        )
-        self._encode_queries(sources, [queries])
-        self._encode_candidates([(sources[0][0], candidates.contiguous())], [encoded])
-        self.compare(queries, encoded, block.contiguous(), None, scores)
+        table, anchors = lookups[0]
+        scores = self.memory(table)(None, (anchors.shape[0], block.shape[1]))
+        encoded = self.encode_candidates(Lookup(table, candidates))
+        self.compare(self.encode_queries(lookups), encoded, block.contiguous(), None, scores)
         return scores
 
     def differentiate(
