@@ -1,5 +1,7 @@
 """Predictors that learn nothing, ranked by the same protocol as a model."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,15 @@ from rootward.evaluation.candidates import CandidateSets
 from rootward.evaluation.metrics import Ranks
 from rootward.graph.directed import directed_count
 from rootward.graph.entailment import Entailment
-from rootward.graph.facts import FactIndex, Integers, Triples, both_directions, spread
+from rootward.graph.facts import (
+    FactIndex,
+    Integers,
+    Triples,
+    both_directions,
+    query_codes,
+    run_starts,
+    spread,
+)
 from rootward.graph.graph import Graph
 from rootward.graph.leakage import mirrored_answers
 
@@ -37,20 +47,46 @@ def baseline_ranks(
     ranks = {name: np.empty(len(directed)) for name in baselines}
     everyone = CandidateSets.same_for_all(len(directed), np.arange(len(graph.entities)))
     for places, members in sets or everyone:
-        is_candidate = np.zeros(len(graph.entities), bool)
-        is_candidate[members] = True
+        ordered = places[np.argsort(query_codes(directed[places]))]  # sorted searches are faster
+        facts = _RankedFacts.of(directed[ordered], known, members, len(graph.entities))
         for name, baseline in baselines.items():
-            ranks[name][places] = baseline.ranks(directed[places], known, is_candidate)
+            ranks[name][ordered] = baseline.ranks(facts)
     return ranks
 
 
+class _RankedFacts(NamedTuple):
+    """Directed facts, sorted by query, that are ranked among one set of candidates."""
+
+    directed: Triples
+    is_candidate: NDArray[np.bool_]  # for each entity
+    query_of: Integers  # for each fact, the number of its query
+    # The known answers that are candidates: for each, its query's number and the directed fact.
+    known_queries: Integers
+    known: Triples
+
+    @classmethod
+    def of(
+        cls, directed: Triples, known: FactIndex, candidates: Integers, entities: int
+    ) -> "_RankedFacts":
+        is_candidate, is_first = np.zeros(entities, bool), run_starts(query_codes(directed))
+        is_candidate[candidates] = True
+        queries, answers = known.answers_of(directed[is_first])
+        queries, answers = queries[is_candidate[answers]], answers[is_candidate[answers]]
+        facts = directed[is_first].take(queries, 0)
+        facts[:, 2] = answers
+        return cls(directed, is_candidate, is_first.cumsum() - 1, queries, facts)
+
+
 class _ListedScores:
-    """Each listed directed fact has the best of its positive scores, and all others have 0."""
+    """A predictor that gives positive whole scores to a list of directed facts, and 0 to others."""
 
     def __init__(
         self, graph: Graph, listed: Triples, scores: Integers | None, *, by_anchor: bool = True
     ) -> None:
-        """Without `scores`, a fact scores the number of times that it is listed."""
+        """A repeated fact takes its best score or, without `scores`, its number of repeats.
+
+        Unless `by_anchor`, all queries of one directed relation share their scores.
+        """
         self._entities = len(graph.entities)
         self._anchor_step = directed_count(len(graph.relations)) * by_anchor
         codes = self._first_code(listed) + listed[:, 2]
@@ -66,37 +102,31 @@ class _ListedScores:
         """A fact's code is this number for its query, plus its answer."""
         return (queries[:, 0].astype(np.int64) * self._anchor_step + queries[:, 1]) * self._entities
 
-    def _score(self, codes: Integers) -> Integers:
+    def _score(self, directed: Triples) -> Integers:
+        codes = self._first_code(directed) + directed[:, 2]
         places = np.searchsorted(self._codes, codes)
         return np.where(self._codes[places] == codes, self._scores[places], 0)
 
-    def ranks(self, directed: Triples, known: FactIndex, is_candidate: NDArray[np.bool_]) -> Ranks:
-        firsts = self._first_code(directed)
-        targets = self._score(firsts + directed[:, 2])
-
-        starts, query_of = np.unique(firsts, return_inverse=True)
-        queries, places = spread(*np.searchsorted(self._codes, (starts, starts + self._entities)))
-        kept = is_candidate[self._codes[places] % self._entities]
-        listed, count = _rivals(queries[kept], self._scores[places[kept]], query_of, targets)
-        unlisted = (targets == 0) * (is_candidate.sum() - count) / 2
-
+    def ranks(self, facts: _RankedFacts) -> Ranks:
+        """1 + the rivals among the listed and the unlisted candidates − those that are known."""
+        targets = self._score(facts.directed)
+        firsts, list_of = np.unique(self._first_code(facts.directed), return_inverse=True)
+        lists, places = spread(*np.searchsorted(self._codes, (firsts, firsts + self._entities)))
+        kept = facts.is_candidate[self._codes[places] - firsts[lists]]
+        listed, count = _rivals(lists[kept], self._scores[places[kept]], list_of, targets)
+        unlisted = (targets == 0) * (np.count_nonzero(facts.is_candidate) - count) / 2
         # The known answers include the true one, which has so far counted as a tie with itself.
-        start, stop = known.spans(directed[:, 0], directed[:, 1])
-        _, examples, query_of = np.unique(start, return_index=True, return_inverse=True)
-        queries, answers = known.listed(start[examples], stop[examples])
-        queries, answers = queries[is_candidate[answers]], answers[is_candidate[answers]]
-        scores = self._score(firsts[examples][queries] + answers)
-        return np.asarray(1 + listed + unlisted - _rivals(queries, scores, query_of, targets)[0])
+        known, _ = _rivals(facts.known_queries, self._score(facts.known), facts.query_of, targets)
+        return np.asarray(1 + listed + unlisted - known)
 
 
 def _rivals(
-    queries: Integers, scores: Integers, asked: Integers, targets: Integers
+    groups: Integers, scores: Integers, target_groups: Integers, targets: Integers
 ) -> tuple[Ranks, Integers]:
-    """For each target: its query's scores above it plus half of the equal ones, and their count."""
-    # One sorted array holds each query's scores in a range of its own.
+    """For each target: its group's scores above it plus half of the equal ones, and their count."""
+    # One sorted array holds each group's scores in a range of its own.
     span = int(max(scores.max(initial=0), targets.max())) + 1
-    ordered, base = np.sort(queries * span + scores), asked * span
-    start, below, level, end = (
-        np.searchsorted(ordered, base + x) for x in (0, targets, targets + 1, span)
-    )
-    return np.asarray(end - (below + level) / 2, np.float64), end - start
+    ordered, wanted = np.sort(groups * span + scores), target_groups * span + targets
+    sizes = np.bincount(groups, minlength=target_groups.max() + 1)
+    below, not_above = np.searchsorted(ordered, wanted), np.searchsorted(ordered, wanted, "right")
+    return sizes.cumsum()[target_groups] - (below + not_above) / 2, sizes[target_groups]

@@ -74,6 +74,17 @@ def distinct_facts(triples: Triples, entities: int, relations: int) -> Triples:
     return distinct
 
 
+def query_codes(directed: NDArray[np.integer]) -> Integers:
+    """A number for each row's (anchor, directed relation), which sorts by anchor first."""
+    return directed[:, 0].astype(np.int64) << 32 | directed[:, 1]
+
+
+def distinct_queries(directed: NDArray[np.integer]) -> NDArray[np.int32]:
+    """The rows' (anchor, directed relation), sorted and without repeats."""
+    codes = np.sort(query_codes(directed))
+    return np.column_stack(np.divmod(codes[run_starts(codes)], 1 << 32)).astype(np.int32)
+
+
 class Adjacency(NamedTuple):
     """Each entity's links, in a *group* for each directed relation, all in rising order.
 
@@ -102,9 +113,8 @@ class FactIndex:
         codes = codes[run_starts(codes)]
         self.answers = (codes % entities).astype(np.int32)
         codes //= entities
-        starts = run_starts(codes)
-        self.keys = codes[starts]
-        self.offsets = np.flatnonzero(np.append(starts, True))
+        self.offsets = np.flatnonzero(np.append(run_starts(codes), True))
+        self.keys = codes[self.offsets[:-1]]
 
     @cached_property
     def entity_starts(self) -> Integers:
@@ -127,8 +137,9 @@ class FactIndex:
     ) -> tuple[Integers, Integers]:
         """(start, stop) of each query's answers. A query with none has start = stop."""
         keys = self._key(anchors, relations)
-        first, last = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
-        return self.offsets[first], self.offsets[last]
+        first = np.searchsorted(self.keys, keys)
+        is_present = self.keys.take(first, mode="clip") == keys if len(self.keys) else False
+        return self.offsets[first], self.offsets[first + is_present]
 
     def among(
         self, queries: NDArray[np.integer], candidates: Integers | None

@@ -150,7 +150,9 @@ class Graph:
         asked = np.zeros(len(self.entities), bool)
         asked[entities] = True
         parts = sources or self._parts
-        return np.concatenate([p[asked[p[:, 0]] | asked[p[:, 2]]] for p in parts])
+        return np.concatenate(
+            [p.compress(asked.take(p[:, 0]) | asked.take(p[:, 2]), 0) for p in parts]
+        )
 
     def holds(self, facts: Triples, *sources: Triples) -> NDArray[np.bool_]:
         """Whether each fact is known, or is in the given sources."""

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rootward.graph.directed import HEADS, TAILS, direct, reverse
 from rootward.graph.entailment import Entailment, stated_mirrors
-from rootward.graph.facts import Triples, directed_as, spread
+from rootward.graph.facts import Triples, directed_as, distinct_queries, spread
 from rootward.graph.graph import Graph
 from rootward.graph.mirrors import rules_of
 
@@ -44,7 +44,7 @@ def mirrored_answers(graph: Graph, queries: Triples) -> tuple[Triples, NDArray[n
     premises, conclusions = (np.append(d, reverse(d)) for d in (premises, conclusions))
     order = np.argsort(conclusions, kind="stable")
 
-    anchors, asked = np.unique(queries[:, :2], axis=0).T
+    anchors, asked = distinct_queries(queries).T
     spans = (np.searchsorted(conclusions[order], asked, side) for side in ("left", "right"))
     query_of, places = spread(*spans)
     rule_of, train = order[places], graph.answers_to(queries, graph.train)

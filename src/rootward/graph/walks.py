@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rootward.compiling import kernel
-from rootward.graph.facts import Adjacency, Integers, Triples, run_starts
+from rootward.graph.facts import Adjacency, Integers, Triples, distinct_queries, run_starts
 
 # How a search reached an entity. Where several hold, the highest counts.
 UNREACHED, BY_OWN_LINK, BY_OTHER_LINK, BY_LONGER_PATH = range(4)
@@ -58,7 +58,7 @@ class Walks:
 
     def reached(self, queries: Triples, least: int) -> Triples:
         """Rows of (anchor, pattern, entity) for all that is reached as `least` or higher."""
-        queries = np.unique(queries[:, :2], axis=0).astype(np.int32)
+        queries = distinct_queries(queries)
         scratch, parts = self._scratch(), [np.empty((0, 3), np.int32)]
         while len(queries):
             # A search adds at most two rows for an entity.
