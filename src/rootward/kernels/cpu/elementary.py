@@ -2,7 +2,7 @@
 
 import math
 
-from rootward.kernels.cpu.values import Operand, Vector, at_least, fma, if_less, times_sign
+from rootward.kernels.cpu.values import Operand, Vector, at_least, fma, if_less, spread, times_sign
 
 _LN2 = math.log(2)
 _LN2_HIGH = 0.693359375  # short enough that k times it is exact
@@ -50,20 +50,46 @@ def log1p(x: Vector) -> Vector:
     return fma(exponent - (2.0**23 + 127), _LN2, s * series)
 
 
+# The coefficients from here on minimise the largest error over their range.
+
+
+def fading_exp(x: Vector, rate: Operand = 1.0) -> Vector:
+    """exp(rate·x), for rate·x ≤ 0. It is cheaper than `exp`, and as precise beside 1."""
+    power = x * (rate * (1 / _LN2))  # exp(rate·x) = 2ᵏ·2ᶠ, where k + f is this and |f| ≤ 1/2
+    rounded = power + _ROUND
+    coefficients = 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647271
+    value = rounded.bitwise("shl", 23) * _polynomial(power - (rounded - _ROUND), *coefficients)
+    return if_less(power, _EXP_FLOOR / _LN2, 0.0, value)
+
+
 def log1p_of_fraction(x: Vector) -> Vector:
-    """2·artanh(x / (2 + x)), for x from 0 to 1."""
-    s = x / (2.0 + x)
-    return s * _polynomial(s * s, 2.0, 2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11)
+    """For x from 0 to 1, to a relative error of 1.3e-6."""
+    low = 0.999998732, -0.499869656, 0.331094487, -0.235038591
+    return x * _polynomial(x, *low, 0.149223851, -0.0664017787, 0.0141410167)
 
 
-def sine(x: Vector, half_turns: float = 0.0) -> Vector:
-    """sin(x + half_turns·π) = ±sin r, where x + half_turns·π = k·π + r and |r| ≤ π/2."""
-    if half_turns:
-        rounded = fma(x, 1 / math.pi, half_turns) + (_ROUND + 1)
-    else:
-        rounded = fma(x, 1 / math.pi, _ROUND + 1)
-    k = rounded - (_ROUND + 1) - half_turns
-    r = fma(k, _PI_HIGH - math.pi, fma(k, -_PI_HIGH, x))
-    r2 = r * r
-    series = _polynomial(r2, -1 / 6, 1 / 120, -1 / 5040, 1 / 362880, -1 / 39916800)
-    return times_sign(fma(r * r2, series, r), rounded.bitwise("shl", 31))  # negated for an odd k
+def _split_angle(x: Vector) -> tuple[Vector, Vector]:
+    """(r, ±0), where x = k·π + r and |r| ≤ π/2. The zero is negative for an odd k.
+
+    LLVM computes this once for the sine and the cosine of one angle.
+    """
+    rounded = fma(x, 1 / math.pi, _ROUND + 1)
+    k = rounded - (_ROUND + 1)
+    return fma(k, _PI_HIGH - math.pi, fma(k, -_PI_HIGH, x)), rounded.bitwise("shl", 31)
+
+
+def sine(x: Vector) -> Vector:
+    r, sign = _split_angle(x)
+    series = _polynomial(r * r, -0.166666595, 0.00833306521, -0.000198095215, 2.60559023e-06)
+    return times_sign(fma(r * (r * r), series, r), sign)
+
+
+def with_sign_of_sine(x: Vector) -> Vector:
+    """A number with the sign of sin x."""
+    return times_sign(*_split_angle(x))
+
+
+def cosine(x: Vector) -> Vector:
+    r, sign = _split_angle(x)
+    series = _polynomial(r * r, 1.0, -0.49999932, 0.0416639794, -0.00138558449, 2.31924019e-05)
+    return times_sign(spread(series, x.lanes), sign)

@@ -23,14 +23,17 @@ LANEWISE: dict[Op, Callable[..., Vector]] = {
     Op.EXPM1: lambda x: elementary.expm1(at_least(at_most(x, 80.0), -80.0)),
     Op.LOG1P: elementary.log1p,
     Op.SIN: elementary.sine,
-    Op.COS: lambda x: elementary.sine(x, 0.5),
+    Op.COS: elementary.cosine,
     Op.IF_LESS: if_less,
     Op.TIMES_SIGN: times_sign,
+    Op.SAVED: lambda x: x,
 }
+# Sees each value that a formula marks as `saved`, in a fixed order, and returns what stands for it.
+OnSaved = Callable[[Vector], Vector]
 
 
 def evaluate(
-    symbols: Sequence[Symbol], given: dict[Symbol, Vector], lanes: int
+    symbols: Sequence[Symbol], given: dict[Symbol, Vector], lanes: int, on_saved: OnSaved | None = None
 ) -> dict[Symbol, Vector]:
     """The values of constants and elementwise symbols, in topological order, and the given ones.
 
@@ -45,12 +48,17 @@ def evaluate(
         elif symbol.op is Op.ADD and products:
             a, b = (values[x] for x in products[0].inputs)
             values[symbol] = fma(a, b, values[inputs[inputs[0] is products[0]]])
+        elif symbol.op is Op.SIGN and inputs[0].op is Op.SIN and inputs[0] not in given:
+            angle = values[inputs[0].inputs[0]]  # the gradient of |sin x| needs no sine
+            values[symbol] = LANEWISE[Op.SIGN](elementary.with_sign_of_sine(angle))
+        elif symbol.op is Op.SAVED and on_saved:
+            values[symbol] = on_saved(values[inputs[0]])
         else:
             values[symbol] = LANEWISE[symbol.op](*(values[x] for x in inputs))
     return values
 
 
-def apply(formula: Callable[..., Any], *arguments: Any) -> Any:
+def apply(formula: Callable[..., Any], *arguments: Any, on_saved: OnSaved | None = None) -> Any:
     """Call a term or a link on vectors, which may be nested in tuples as its result is."""
     given: dict[Symbol, Vector] = {}
 
@@ -63,5 +71,5 @@ def apply(formula: Callable[..., Any], *arguments: Any) -> Any:
     map_leaves(lambda value: outputs.append(constant(value)), result)
     lanes = max(vector.lanes for vector in given.values())
     given = {symbol: spread(vector, lanes) for symbol, vector in given.items()}
-    values = evaluate([x for x in in_order(outputs) if x not in given], given, lanes)
+    values = evaluate([x for x in in_order(outputs) if x not in given], given, lanes, on_saved)
     return map_leaves(lambda value: values[constant(value)], result)

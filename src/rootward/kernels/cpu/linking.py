@@ -8,10 +8,11 @@ The rows that depend on the curvature are recomputed only when it changes, so qu
 sorted by relation are faster.
 """
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
-from rootward.kernels.cpu.formulas import apply
+from rootward.kernels.cpu.formulas import OnSaved, apply
 from rootward.kernels.cpu.lanes import WIDE, WIDTH
 from rootward.kernels.cpu.values import (
     Index,
@@ -33,11 +34,14 @@ _WEIGHT, _BIAS, ROOT_C = 0, 1, 3  # among the query's numbers
 
 
 def _linked(
-    link: Link, sums: Sequence[Vector], query: Sequence[Vector], of_norm: Sequence[Vector]
+    link: Link,
+    sums: Sequence[Vector],
+    query: Sequence[Vector],
+    of_norm: Sequence[Vector],
+    on_saved: OnSaved | None,
 ) -> Any:
-    return apply(
-        link.formula, (sums[0], sums[-1]), query[2:QUERY_NUMBERS], of_norm[:2], of_norm[2:]
-    )
+    arguments = (sums[0], sums[-1]), query[2:QUERY_NUMBERS], of_norm[:2], of_norm[2:]
+    return apply(link.formula, *arguments, on_saved=on_saved)
 
 
 def of_norms(root_c: Vector, norms: Vector) -> list[Vector]:
@@ -52,8 +56,10 @@ def score(
     query: Sequence[Vector],
     bias: Vector,
     of_norm: Sequence[Vector],
+    on_saved: OnSaved | None = None,
 ) -> Vector:
-    return fma(query[_WEIGHT], _linked(link, sums, query, of_norm)[0], query[_BIAS] + bias)
+    value = _linked(link, sums, query, of_norm, on_saved)[0]
+    return fma(query[_WEIGHT], value, query[_BIAS] + bias)
 
 
 class CandidateNumbers:
@@ -92,27 +98,49 @@ class CandidateNumbers:
     def _of_norm(self, span: Span) -> list[Vector]:
         return [row[span._replace(mask=None)] for row in self._of_norms]
 
-    def forward(self, numbers: Pointer, sums: list[Pointer], scores: Pointer, adds: bool) -> None:
-        """Write one query's scores, or add them to those of its earlier terms."""
+    def forward(
+        self,
+        numbers: Pointer,
+        sums: list[Pointer],
+        scores: Pointer,
+        adds: bool,
+        saves: str,
+        saved: list[Pointer],
+    ) -> None:
+        """Write one query's scores, or add them to those of its earlier terms.
+
+        If the condition `saves` holds, the sums and the link's saved values also go to `saved`.
+        """
         query = self._query(numbers)
-        for span in spans(self._count):
+        for span in spans(self._count, int(os.environ.get("LF", 32))):
             bias = scores[span] if adds else self._biases[span]  # only the first term has biases
-            own = [row[span] for row in sums]
-            scores[span] = score(self._link, own, query, bias, self._of_norm(span))
+            values = [row[span] for row in sums]
+
+            def note(value: Vector, values: list[Vector] = values) -> Vector:
+                values.append(value)
+                return value
+
+            scores[span] = score(self._link, values[:], query, bias, self._of_norm(span), note)
+            with when(saves):
+                for row, value in zip(saved, values, strict=True):
+                    row[span] = value
 
     def clear_gradients(self) -> None:
         for j in loop(0, self._count, WIDE):
             self._d_biases[Span(j, WIDE)] = self._d_norms[Span(j, WIDE)] = 0.0
 
     def backward(
-        self, numbers: Pointer, sums: list[Pointer], d_scores: Pointer, d_sums: list[Pointer]
+        self, numbers: Pointer, saved: list[Pointer], d_scores: Pointer, d_sums: list[Pointer]
     ) -> list[Vector]:
         """Write the gradient of one query's sums, and return that of its numbers."""
         link, query = self._link, self._query(numbers)
         totals = [zeros() for _ in range(2 + 2 * link.sums * link.hyperbolic)]
-        for span in spans(self._count):
-            own, whole = [row[span] for row in sums], span._replace(mask=None)
-            value, by_sums, by_query, by_norm = _linked(link, own, query, self._of_norm(span))
+        for span in spans(self._count, int(os.environ.get("LB", 16))):
+            values, whole = (row[span] for row in saved), span._replace(mask=None)
+            sums = [next(values) for _ in range(link.sums)]
+            value, by_sums, by_query, by_norm = _linked(
+                link, sums, query, self._of_norm(span), lambda _, rest=values: next(rest)
+            )
             d_score = d_scores[span]
             d_value = d_score * query[_WEIGHT]
             for row, derivative in zip(d_sums, by_sums, strict=False):

@@ -4,6 +4,7 @@ Each thread takes a tile of a few rows through all the loops of the `schedule`, 
 one loop keeps for another stay in the first-level cache.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -116,13 +117,14 @@ class Program:
     def _write_row(self, number: int, kept: dict[Symbol, Pointer], row: _Row, ahead: _Row) -> None:
         """One row of a loop. The same columns of the next tile are fetched in the meantime."""
         step = self._loops[number]
-        totals = {symbol: zeros() for symbol in step.sums}
-        for span in spans(step.width, WIDTH):
+        lanes = int(os.environ.get("LP", 16))
+        totals = {symbol: zeros(lanes) for symbol in step.sums}
+        for span in spans(step.width, lanes):
             for source, column in (x.detail for x, n in self._first_readers.items() if n == number):
                 ahead.sources[source].prefetch(span.start + column)
             values = self._write_span(number, span, kept, row.sources)
             for symbol, total in totals.items():
-                x, y = (values[x].summed_to(WIDTH) for x in symbol.inputs)
+                x, y = (values[x].summed_to(lanes) for x in symbol.inputs)
                 total.value = fma(x, y, total.value)
             for value, target, column, _ in step.stores:
                 (row.targets[target] + column)[span] = values[value]

@@ -53,7 +53,7 @@ class _Buffers(threading.local):
 
 
 class CpuScorer(RecordedScorer):
-    lanes = WIDTH
+    lanes, saves = WIDTH, True
 
     def __init__(self, formula: Formula) -> None:
         super().__init__(formula)

@@ -27,7 +27,6 @@ from rootward.kernels.cpu.values import (
     Vector,
     lanes_within,
     loop,
-    spans,
     transposed,
     when,
     zeros,
@@ -169,11 +168,10 @@ def _write_tiles(
                 for i in loop(row, (row + height).at_most(bottom)):
                     own = [sums + (i - row + s * _MOST_ROWS) * _CHUNK for s in range(link.sums)]
                     to = scores.row(i + 1) + (left - block.width)
-                    numbers.forward(queries.row(i) + at.query_numbers, own, to, adds)
-                    with when(keeps_sums > 0):
-                        for span in spans(count):
-                            for s, of_sum in enumerate(own):
-                                (kept_sums.row(s * queries.rows + i) + left)[span] = of_sum[span]
+                    planes = range(link.sums + link.saved)
+                    saved = [kept_sums.row(s * queries.rows + i) + left for s in planes]
+                    of_query = queries.row(i) + at.query_numbers
+                    numbers.forward(of_query, own, to, adds, keeps_sums > 0, saved)
 
 
 def _pack(

@@ -36,6 +36,7 @@ _EXPRESSIONS = {
     Op.COS: "tl.cos({0})",
     Op.IF_LESS: "tl.where({0} < {1}, {2}, {3})",
     Op.TIMES_SIGN: "times_sign({0}, {1})",
+    Op.SAVED: "{0}",
 }
 
 

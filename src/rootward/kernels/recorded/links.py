@@ -18,6 +18,7 @@ from rootward.kernels.recorded.primitives import (
     fma,
     if_less,
     log1p,
+    saved,
     spread,
     sqrt,
 )
@@ -31,6 +32,7 @@ class Link(NamedTuple):
     formula: Callable[[Two, Four, Two, Four], Linked]
     sums: int = 1
     hyperbolic: bool = False
+    saved: int = 0  # how many values the formula marks as `saved`
 
 
 def _of_one_sum(value: Lanes, derivative: Lanes) -> Linked:
@@ -63,12 +65,9 @@ def _squared_distance(gap: Lanes, root_c: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     sinh = sqrt(held * (held + 2.0))
     inverse = 1.0 / root_c
     distance = log1p(held + sinh) * inverse
-    value = distance * distance
-    return (
-        value,
-        if_less(MIN_GAP, gap, 2.0 * inverse * distance / sinh, 0.0),
-        -2.0 * inverse * value,
-    )
+    d_gap = saved(if_less(MIN_GAP, gap, 2.0 * inverse * distance / sinh, 0.0))
+    value = saved(distance * distance)
+    return value, d_gap, -2.0 * inverse * value
 
 
 def _hyperbolic(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
@@ -113,5 +112,5 @@ def _shifted(sums: Two, query: Four, norms: Two, lifted: Four) -> Linked:
 
 IDENTITY = Link(_identity)
 ROOT = Link(_root)
-HYPERBOLIC = Link(_hyperbolic, hyperbolic=True)
-SHIFTED_HYPERBOLIC = Link(_shifted, sums=2, hyperbolic=True)
+HYPERBOLIC = Link(_hyperbolic, hyperbolic=True, saved=2)
+SHIFTED_HYPERBOLIC = Link(_shifted, sums=2, hyperbolic=True, saved=2)

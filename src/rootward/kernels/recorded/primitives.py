@@ -31,6 +31,11 @@ def times_sign(x: Lanes, y: Lanes) -> Lanes:
     return lanewise(Op.TIMES_SIGN, x, y)
 
 
+def saved(x: Lanes) -> Lanes:
+    """x, which the CPU's forward pass saves for the backward pass, since it is slow to compute."""
+    return lanewise(Op.SAVED, x)
+
+
 def sqrt(x: Lanes) -> Lanes:
     return x.sqrt()
 

@@ -21,6 +21,7 @@ _MOST_REUSED = 1 << 22  # floats: scoring holds on to no larger matrix after its
 
 class RecordedScorer(ABC):
     lanes: ClassVar[int]  # a plane is padded to a multiple of this
+    saves: ClassVar[bool] = False  # whether a link's saved values follow its sums
 
     def __init__(self, formula: Formula) -> None:
         # Sources: the query's lookups, then the answers, and then what `_backward` names.
@@ -122,7 +123,8 @@ class RecordedScorer(ABC):
         queries = new("queries", (size, self._queries.width))
         scores = new("scores", (size, OWN_COLUMNS + width))
         encoded = new("candidates", (candidates.shape[0], self._candidates.width))
-        sums = [new(f"sums{i}", (p.link.sums, size, width)) for i, p in enumerate(self.plans)]
+        planes = (plan.link.sums + self.saves * plan.link.saved for plan in self.plans)
+        sums = [new(f"sums{i}", (count, size, width)) for i, count in enumerate(planes)]
         self._forward(sources, [queries, scores])
         self._encode_candidates([chosen], [encoded])
         self.compare(queries, encoded, block, sums, scores)

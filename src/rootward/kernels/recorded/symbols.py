@@ -10,7 +10,7 @@ Op = IntEnum(
     "Op",
     "CONSTANT LOAD STORE EXPAND DOT ZIP EVENS ODDS SHIFT"
     " ADD SUBTRACT MULTIPLY DIVIDE MAXIMUM ABS SIGN SQRT EXP EXPM1 LOG1P SIN COS"
-    " IF_LESS TIMES_SIGN",  # only terms and links use these two
+    " IF_LESS TIMES_SIGN SAVED",  # only terms and links use these three
 )
 
 
