@@ -56,7 +56,8 @@ class Formula(NamedTuple):
 
 
 # The backward pass. It takes the scores' gradient and the queries' weights (B,), and returns a
-# gradient for each lookup. The first has 2B + R rows: anchors, answers and candidates.
+# gradient for each lookup. The first has 2B + R rows: anchors, answers and candidates. Only the
+# sum over the rows of each id is defined: one of them may hold a part of another's gradient.
 Pullback = Callable[[Tensor, Tensor], Sequence[Tensor]]
 
 

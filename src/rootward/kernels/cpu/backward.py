@@ -1,44 +1,44 @@
 """The backward pass of every comparison, a block of queries and candidates at a time.
 
-The link gives each pair's weight: the gradient of its sum. The term's gradient is then added up
-over the block, with the coordinates in the lanes. `tiling` has the shapes.
+The link gives each pair's weight: the gradient of its sum. `term_gradients` then adds up the term's
+gradient over the block. `tiling` has the shapes.
 
 Two threads may meet the same candidate. So each adds to its own copy of the candidates' gradient,
 of which it touches only the rows in its groups, and `add_up` then merges those rows.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from rootward.kernels.cpu.formulas import apply
 from rootward.kernels.cpu.lanes import WIDTH
 from rootward.kernels.cpu.linking import CandidateNumbers
 from rootward.kernels.cpu.native import Kernel, Thread
+from rootward.kernels.cpu.term_gradients import (
+    CANDIDATES,
+    PACKED_FLOATS,
+    TermGradients,
+    write_or_add,
+)
 from rootward.kernels.cpu.tiling import Columns, columns_of, groups_of
 from rootward.kernels.cpu.values import (
-    CACHE_LINE,
     Index,
     Matrix,
     Pointer,
     Span,
     Variable,
-    Vector,
-    fma,
+    choose,
     loop,
     spans,
     when,
-    zeros,
 )
 from rootward.kernels.recorded.links import Link
 from rootward.kernels.recorded.plans import Plan
 from rootward.kernels.recorded.terms import Term
 
-_ROWS = _CHUNK = 128  # the queries and the candidates of a block
-_SLOT = 4 * WIDTH  # a packed candidate: a vector of up to two planes, and of their gradients
-_VECTOR = Span(0, WIDTH)
+_ROWS = 132  # the queries of a block: a multiple of every tile's height
 
 
 class Copies(NamedTuple):
@@ -58,12 +58,18 @@ def backward(
     d_queries: Tensor,
     copies: Copies,
     is_first: bool,
+    scale_ids: Sequence[Tensor],
 ) -> None:
-    """Write the plan's columns of `d_queries` and of the copies, which the first plan clears."""
+    """Write the plan's columns of `d_queries` and of the copies, which the first plan clears.
+
+    Queries that agree in all the `scale_ids` have one scale, and one of them may get the others'
+    gradient for it.
+    """
     _kernel(plan.term, plan.link, is_first)(
-        *(queries, candidates, block, sums, d_scores, d_queries, *copies, *columns_of(plan)),
+        *(queries, candidates, block, sums, d_scores, d_queries, *copies),
+        *(*columns_of(plan), *scale_ids),
         threads=copies.gradients.shape[0],
-        scratch=(CandidateNumbers.ROWS + 2 * _ROWS + _SLOT) * _CHUNK,
+        scratch=(CandidateNumbers.ROWS + 2 * _ROWS) * CANDIDATES + PACKED_FLOATS + _ROWS,
     )
 
 
@@ -118,19 +124,21 @@ def _write(
     d_queries: Matrix,
     copies: Matrix,
     all_touched: Matrix,
-    *columns: Index,
+    *rest: Any,
 ) -> None:
-    at, numbers = Columns(*columns), CandidateNumbers(link, thread.scratch, _CHUNK)
+    at, scale_ids = Columns(*rest[: len(Columns._fields)]), rest[len(Columns._fields) :]
+    numbers = CandidateNumbers(link, thread.scratch, CANDIDATES)
     own, is_touched = copies.row(thread.number * candidates.rows), all_touched.row(thread.number)
     d_candidates = Matrix(own.name, own.element, candidates.rows, candidates.width)
-    packed = thread.scratch + CandidateNumbers.ROWS * _CHUNK
-    weights = packed + _SLOT * _CHUNK  # (2, _ROWS, _CHUNK)
-    terms = _TermGradients(term, at, queries, d_queries, packed)
+    packed = thread.scratch + CandidateNumbers.ROWS * CANDIDATES
+    weights = packed + PACKED_FLOATS  # (2, _ROWS, CANDIDATES)
+    runs = Pointer((weights + 2 * _ROWS * CANDIDATES).name, "i32")
+    terms = TermGradients(term, at, queries, d_queries, packed)
     if is_first:
         _clear(is_touched, candidates.rows)
     for first, stop, all_places in groups_of(*thread.share(queries.rows), queries, block):
-        for left in loop(0, block.width, _CHUNK):
-            count, places = (block.width - left).at_most(_CHUNK), all_places + left
+        for left in loop(0, block.width, CANDIDATES):
+            count, places = (block.width - left).at_most(CANDIDATES), all_places + left
             if is_first:
                 _touch(d_candidates, is_touched, places, count)
             numbers.gather(candidates, at.candidate_numbers, places, count)
@@ -140,101 +148,34 @@ def _write(
                 for row in loop(top, bottom):
                     d_numbers = numbers.backward(
                         queries.row(row) + at.query_numbers,
-                        [sums.row(s * queries.rows + row) + left for s in range(link.sums)],
+                        [
+                            sums.row(s * queries.rows + row) + left
+                            for s in range(link.sums + link.saved)
+                        ],
                         d_scores.row(row + 1) + (left - block.width),
-                        [weights + (s * _ROWS + row - top) * _CHUNK for s in range(link.sums)],
+                        [weights + (s * _ROWS + row - top) * CANDIDATES for s in range(link.sums)],
                     )
-                    for i, total in enumerate(d_numbers):
-                        _write_or_add(d_queries.row(row) + (at.query_numbers + i), total, left > 0)
+                    to = d_queries.row(row) + at.query_numbers
+                    write_or_add([to + i for i in range(len(d_numbers))], d_numbers, left > 0)
+                if term.unscaled:
+                    _count_runs(scale_ids, top, bottom, runs)
                 for k in loop(0, at.dim, WIDTH):
                     terms.pack(candidates, places, count, k)
                     for s in loop(0, link.sums):
                         column = at.query_planes + s * term.query_planes * at.dim + k
-                        of_sum = weights + s * _ROWS * _CHUNK
-                        terms.add_queries(top, bottom, column, of_sum, count, left > 0)
+                        of_sum = weights + s * _ROWS * CANDIDATES
+                        terms.add_queries(top, bottom, column, of_sum, runs, count, left > 0)
                     terms.unpack(d_candidates, places, count, k)
             numbers.add_gradients(d_candidates, at.candidate_numbers, places)
 
 
-@dataclass
-class _TermGradients:
-    """One vector of coordinates at a time, for which the block's candidates are packed."""
-
-    term: Term
-    at: Columns
-    queries: Matrix
-    d_queries: Matrix
-    packed: Pointer
-
-    def _planes(self, start: Pointer, count: int) -> list[Pointer]:
-        """One vector of each plane of a row. The next one is fetched, since rows lie far apart."""
-        pointers = [start + plane * self.at.dim for plane in range(count)]
-        for pointer in pointers:
-            pointer.prefetch(CACHE_LINE)
-        return pointers
-
-    def _slot(self, j: Index) -> tuple[list[Pointer], list[Pointer]]:
-        """A packed candidate's planes, and their gradients."""
-        planes = self.term.candidate_planes
-        size = planes + (1 if self.term.angular else planes)
-        slot = [self.packed + (j * size + i) * WIDTH for i in range(size)]
-        return slot[:planes], slot[planes:]
-
-    def pack(self, candidates: Matrix, places: Pointer, count: Index, k: Index) -> None:
-        for j in loop(0, count):
-            t, dt = self._slot(j)
-            row = candidates.row(places.integer(j)) + (self.at.candidate_planes + k)
-            for to, plane in zip(t, self._planes(row, len(t)), strict=True):
-                to[_VECTOR] = plane[_VECTOR]
-            for to in dt:
-                to[_VECTOR] = 0.0
-
-    def unpack(self, d_candidates: Matrix, places: Pointer, count: Index, k: Index) -> None:
-        for j in loop(0, count):
-            _, dt = self._slot(j)
-            row = d_candidates.row(places.integer(j)) + (self.at.candidate_planes + k)
-            for to, total in zip(self._planes(row, len(dt)), dt, strict=True):
-                to[_VECTOR] = fma(self.term.factor, total[_VECTOR], to[_VECTOR])
-
-    def add_queries(
-        self, top: Index, bottom: Index, column: Index, weights: Pointer, count: Index, adds: str
-    ) -> None:
-        """As many queries as fit in the registers share each load and store of a candidate."""
-        most = 4 if self.term.query_planes == 1 else 3
-        whole = bottom - (bottom - top) % most
-        for start, stop, height in ((top, whole, most), (whole, bottom, 1)):
-            for row in loop(start, stop, height):
-                rows = [row + i for i in range(height)]
-                self._add_tile(rows, column, weights + (row - top) * _CHUNK, count, adds)
-
-    def _add_tile(
-        self, rows: list[Index], column: Index, weights: Pointer, count: Index, adds: str
-    ) -> None:
-        term, starts = self.term, [self.queries.row(row) + column for row in rows]
-        qs = [[p[_VECTOR] for p in self._planes(start, term.query_planes)] for start in starts]
-        dqs = [[zeros() for _ in range(1 if term.angular else term.query_planes)] for _ in rows]
-        for j in loop(0, count):
-            slot = self._slot(j)
-            t, dt = ([pointer[_VECTOR] for pointer in part] for part in slot)
-            for i, (q, dq) in enumerate(zip(qs, dqs, strict=True)):
-                pairs = map(_pair, (q, t, [total.value for total in dq], dt))
-                new_dq, dt = apply(term.backward, weights.number(i * _CHUNK + j), *pairs)
-                for total, value in zip(dq, new_dq, strict=False):
-                    total.value = value
-            for to, value in zip(slot[1], dt, strict=False):
-                to[_VECTOR] = value
-        for row, dq in zip(rows, dqs, strict=True):
-            planes = self._planes(self.d_queries.row(row) + column, len(dq))
-            for to, total in zip(planes, dq, strict=True):
-                _write_or_add(to, term.factor * total.value, adds)
-
-
-def _pair(planes: list[Vector]) -> tuple[Vector, Vector]:
-    return planes[0], planes[-1]
-
-
-def _write_or_add(to: Pointer, value: Vector, adds: str) -> None:
-    span, total = Span(0, value.lanes), Variable(value)
-    with when(adds):
-        total.value += to[span]
-    to[span] = total.value
+def _count_runs(ids: Sequence[Matrix], top: Index, bottom: Index, runs: Pointer) -> None:
+    """runs[i] becomes the number of consecutive queries with the same ids, from `top + i` on."""
+    length = Variable(Index("0"))
+    for done in loop(0, bottom - top):
+        row = bottom - 1 - done
+        for column in ids:
+            is_same = column.integer(row).equals(column.integer((row + 1).at_most(bottom - 1)))
+            length.value = choose(is_same, length.value, 0)
+        length.value += 1
+        runs.set_integer(row - top, length.value)

@@ -33,7 +33,10 @@ OnSaved = Callable[[Vector], Vector]
 
 
 def evaluate(
-    symbols: Sequence[Symbol], given: dict[Symbol, Vector], lanes: int, on_saved: OnSaved | None = None
+    symbols: Sequence[Symbol],
+    given: dict[Symbol, Vector],
+    lanes: int,
+    on_saved: OnSaved | None = None,
 ) -> dict[Symbol, Vector]:
     """The values of constants and elementwise symbols, in topological order, and the given ones.
 

@@ -8,7 +8,6 @@ The rows that depend on the curvature are recomputed only when it changes, so qu
 sorted by relation are faster.
 """
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -112,7 +111,7 @@ class CandidateNumbers:
         If the condition `saves` holds, the sums and the link's saved values also go to `saved`.
         """
         query = self._query(numbers)
-        for span in spans(self._count, int(os.environ.get("LF", 32))):
+        for span in spans(self._count):
             bias = scores[span] if adds else self._biases[span]  # only the first term has biases
             values = [row[span] for row in sums]
 
@@ -135,7 +134,7 @@ class CandidateNumbers:
         """Write the gradient of one query's sums, and return that of its numbers."""
         link, query = self._link, self._query(numbers)
         totals = [zeros() for _ in range(2 + 2 * link.sums * link.hyperbolic)]
-        for span in spans(self._count, int(os.environ.get("LB", 16))):
+        for span in spans(self._count, WIDTH):
             values, whole = (row[span] for row in saved), span._replace(mask=None)
             sums = [next(values) for _ in range(link.sums)]
             value, by_sums, by_query, by_norm = _linked(

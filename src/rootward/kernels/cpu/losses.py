@@ -4,7 +4,6 @@
 """
 
 import math
-import os
 from functools import cache, partial
 
 import torch
@@ -80,7 +79,6 @@ def _write(
     """
     count, (first, stop) = scores.width - 2, thread.share(scores.rows)
     positives, firsts, tops, masses, penalties = (thread.scratch + i * WIDE for i in range(5))
-    LL = int(os.environ.get("LL", 32))
 
     def of_negatives(s: Vector, top: Vector) -> tuple[Vector, Operand, Vector]:
         """Their shares, losses and gradients, all still to be divided by the mass."""
@@ -103,7 +101,7 @@ def _write(
             tops[Span(i, 1)] = highest.value.highest_of(1)
         for i in loop(0, rows):
             own, top, mass, penalty = scores.row(start + i) + 2, tops.number(i), zeros(), zeros()
-            for span in spans(count, LL):
+            for span in spans(count):
                 share, value, own[span] = of_negatives(own.load(span, -math.inf), top)
                 mass.value += share.summed_to(WIDTH)
                 if isinstance(value, Vector):

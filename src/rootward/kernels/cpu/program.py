@@ -4,7 +4,6 @@ Each thread takes a tile of a few rows through all the loops of the `schedule`, 
 one loop keeps for another stay in the first-level cache.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -34,6 +33,7 @@ from rootward.kernels.cpu.values import (
 from rootward.kernels.recorded.symbols import Op, Store, Symbol, in_order
 
 _TILE_FLOATS = 512  # of the widest value
+_LANES = CACHE_LINE  # of a loop over columns: two registers of AVX2, which hides some latency
 
 
 class _Row(NamedTuple):
@@ -117,14 +117,13 @@ class Program:
     def _write_row(self, number: int, kept: dict[Symbol, Pointer], row: _Row, ahead: _Row) -> None:
         """One row of a loop. The same columns of the next tile are fetched in the meantime."""
         step = self._loops[number]
-        lanes = int(os.environ.get("LP", 16))
-        totals = {symbol: zeros(lanes) for symbol in step.sums}
-        for span in spans(step.width, lanes):
+        totals = {symbol: zeros(_LANES) for symbol in step.sums}
+        for span in spans(step.width, _LANES):
             for source, column in (x.detail for x, n in self._first_readers.items() if n == number):
                 ahead.sources[source].prefetch(span.start + column)
             values = self._write_span(number, span, kept, row.sources)
             for symbol, total in totals.items():
-                x, y = (values[x].summed_to(lanes) for x in symbol.inputs)
+                x, y = (values[x].summed_to(_LANES) for x in symbol.inputs)
                 total.value = fma(x, y, total.value)
             for value, target, column, _ in step.stores:
                 (row.targets[target] + column)[span] = values[value]

@@ -17,7 +17,7 @@ from rootward.kernels.cpu.tiling import forward
 from rootward.kernels.cpu.values import CACHE_LINE
 from rootward.kernels.interface import Formula, Scorer, Screen
 from rootward.kernels.recorded.scoring import Memory, RecordedScorer
-from rootward.kernels.recorded.symbols import Store
+from rootward.kernels.recorded.symbols import Store, sources_of
 from rootward.kernels.threads import match_threads
 
 # Each thread adds up its own gradient of the candidates. Large ones get fewer threads.
@@ -59,6 +59,15 @@ class CpuScorer(RecordedScorer):
         super().__init__(formula)
         self._buffer = _Buffers()
 
+    @cached_property
+    def _scale_sources(self) -> list[list[int]]:
+        """For each plan, the lookups that its scale depends on."""
+        stored = {store.column: store.value for store in self._queries.stores}
+        return [
+            sources_of(stored[plan.query_planes[0] + plan.dim]) if plan.term.unscaled else []
+            for plan in self.plans
+        ]
+
     def release_memory(self) -> None:
         """Later calls get new buffers. Calls that were recorded keep theirs."""
         self._buffer = _Buffers()
@@ -93,6 +102,7 @@ class CpuScorer(RecordedScorer):
         block: Tensor,
         sums: list[Tensor],
         d_scores: Tensor,
+        ids: Sequence[Tensor],
     ) -> tuple[Tensor, Tensor]:
         most = min(queries.shape[0], 1 + _GRADIENT_FLOATS // candidates.numel())
         threads = min(torch.get_num_threads(), most)
@@ -102,7 +112,7 @@ class CpuScorer(RecordedScorer):
             self._buffer("is_touched", (threads, candidates.shape[0])),
         )
         for number, (plan, kept) in enumerate(zip(self.plans, sums, strict=True)):
-            backward(
-                plan, queries, candidates, block, kept, d_scores, d_queries, copies, not number
-            )
+            scale_ids = [ids[source] for source in self._scale_sources[number]]
+            arguments = plan, queries, candidates, block, kept, d_scores, d_queries, copies
+            backward(*arguments, not number, scale_ids)
         return d_queries, add_up(copies)

@@ -206,15 +206,15 @@ def _sum_tiles(
                 second = k + (term.candidate_planes - 1) * dim
                 t = panel[Span(k * _PANEL, _PANEL)], panel[Span(second * _PANEL, _PANEL)]
                 add = term.add
-                if has_one_scale and term.add_unscaled:
-                    add, t = term.add_unscaled, apply(scaled, [rows[0].number(k + dim)] * 2, t)
+                if has_one_scale and term.unscaled:
+                    add, t = term.unscaled.add, apply(scaled, [rows[0].number(k + dim)] * 2, t)
                 for row, total in zip(rows, totals, strict=True):
                     q = row.number(k), row.number(k + (term.query_planes - 1) * dim)
                     total.value = apply(add, total.value, q, t)
             for i, total in enumerate(totals):
                 sums[Span(i * _CHUNK + j, _PANEL)] = total.value
 
-    if term.add_unscaled is None or len(rows) == 1:
+    if term.unscaled is None or len(rows) == 1:
         sum_all(has_one_scale=False)
         return
     # Queries of one relation have one scale, which is then applied once for all of them.

@@ -47,6 +47,7 @@ class _Scorer(RecordedScorer):
         block: Tensor,
         sums: list[Tensor],
         d_scores: Tensor,
+        ids: Sequence[Tensor],
     ) -> tuple[Tensor, Tensor]:
         gradients = torch.zeros_like(queries), torch.zeros_like(candidates)
         for plan, of_plan in zip(self.plans, sums, strict=True):

@@ -64,8 +64,12 @@ class RecordedScorer(ABC):
         block: Tensor,
         sums: list[Tensor],
         d_scores: Tensor,
+        ids: Sequence[Tensor],
     ) -> tuple[Tensor, Tensor]:
-        """The gradients of the queries and of the candidates. The sums are overwritten."""
+        """The gradients of the queries and of the candidates. The sums are overwritten.
+
+        `ids` are those of the queries' lookups.
+        """
 
     @cached_property
     def _forward(self) -> Program:
@@ -130,8 +134,10 @@ class RecordedScorer(ABC):
         self.compare(queries, encoded, block, sums, scores)
 
         def pullback(gradient: Tensor, weights: Tensor) -> Sequence[Tensor]:
-            d_scores = gradient.contiguous()
-            d_queries, d_encoded = self.compare_backward(queries, encoded, block, sums, d_scores)
+            d_scores, ids = gradient.contiguous(), [ids for _, ids in sources]
+            d_queries, d_encoded = self.compare_backward(
+                queries, encoded, block, sums, d_scores, ids
+            )
             d_entities = new("d_entities", (2 * size + encoded.shape[0], self._widths[0]))
             d_anchors, d_answers, d_candidates = d_entities.tensor_split((size, 2 * size))
             d_others = [new(f"d{i}", (size, w)) for i, w in enumerate(self._widths[1:-1])]

@@ -205,6 +205,11 @@ def in_order(outputs: Iterable[Symbol]) -> list[Symbol]:
     return list(ordered)
 
 
+def sources_of(symbol: Symbol) -> list[int]:
+    """The sources that it reads."""
+    return sorted({x.detail[0] for x in in_order([symbol]) if x.op is Op.LOAD})
+
+
 def _below(a: Symbol, b: Symbol) -> Symbol:
     return lanewise(Op.SIGN, b - a).clamp_min(0)
 

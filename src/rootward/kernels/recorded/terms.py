@@ -25,8 +25,8 @@ class Term(NamedTuple):
     # The planes are functions of one angle, and the gradient is with respect to that angle. The
     # query's gradient must still be multiplied by q₁.
     angular: bool = False
-    # If q₁ is a scale: a version of `add` for a candidate that has been `scaled` already.
-    add_unscaled: Callable[[Lanes, Pair, Pair], Lanes] | None = None
+    # If q₁ is a scale: the same term for a candidate that has been `scaled` already.
+    unscaled: "Term | None" = None
 
 
 def scaled(q: Pair, t: Pair) -> Pair:
@@ -42,11 +42,6 @@ def _product_backward(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[P
     return (fma(w, t[0], dq[0]), dq[1]), (fma(w, q[0], dt[0]), dt[1])
 
 
-def _through_difference(gradient: Lanes, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
-    """The chain rule through q₀ − t₀."""
-    return (dq[0] + gradient, dq[1]), (dt[0] - gradient, dt[1])
-
-
 def _through_scale(gradient: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
     """The chain rule through q₀ − q₁·t₀."""
     return (dq[0] + gradient, fma(-gradient, t[0], dq[1])), (fma(-gradient, q[1], dt[0]), dt[1])
@@ -58,7 +53,8 @@ def _square(total: Lanes, q: Pair, t: Pair) -> Lanes:
 
 
 def _square_backward(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
-    return _through_difference(w * (q[0] - t[0]), dq, dt)
+    difference = t[0] - q[0]
+    return (fma(-w, difference, dq[0]), dq[1]), (fma(w, difference, dt[0]), dt[1])
 
 
 def _scaled_square(total: Lanes, q: Pair, t: Pair) -> Lanes:
@@ -78,7 +74,8 @@ def _absolute(total: Lanes, q: Pair, t: Pair) -> Lanes:
 
 
 def _absolute_backward(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pair, Pair]:
-    return _through_difference(_absolute_gradient(w, q[0] - t[0]), dq, dt)
+    gradient = _absolute_gradient(w, q[0] - t[0])
+    return (dq[0] + gradient, dq[1]), (dt[0] - gradient, dt[1])
 
 
 def _scaled_absolute(total: Lanes, q: Pair, t: Pair) -> Lanes:
@@ -124,11 +121,11 @@ def _phase_backward(w: Lanes, q: Pair, t: Pair, dq: Pair, dt: Pair) -> tuple[Pai
 PRODUCT = Term(_product, _product_backward)
 SQUARE = Term(_square, _square_backward, factor=2.0)
 SCALED_SQUARE = Term(
-    _scaled_square, _scaled_square_backward, factor=2.0, query_planes=2, add_unscaled=_square
+    _scaled_square, _scaled_square_backward, factor=2.0, query_planes=2, unscaled=SQUARE
 )
 ABSOLUTE = Term(_absolute, _absolute_backward)
 SCALED_ABSOLUTE = Term(
-    _scaled_absolute, _scaled_absolute_backward, query_planes=2, add_unscaled=_absolute
+    _scaled_absolute, _scaled_absolute_backward, query_planes=2, unscaled=ABSOLUTE
 )
 COMPLEX = Term(_complex, _complex_backward, query_planes=2, candidate_planes=2)
 PHASE = Term(_phase, _phase_backward, factor=0.5, query_planes=2, candidate_planes=2, angular=True)
