@@ -64,13 +64,17 @@ def scores_and_gradients(embedding: Embedding, shape: BatchShape) -> list[Tensor
         return torch.randint(high, size, generator=generator).to(embedding.device)
 
     entities, size = embedding.entities, shape.queries
-    lookups = embedding.lookups(draw(entities, size), draw(2 * embedding.relations, size))
+    anchors, relations = draw(entities, size), draw(2 * embedding.relations, size)
+    lookups = embedding.lookups(anchors, relations.sort().values)  # as in training
     answers, candidates = draw(entities, size), draw(entities, 9)
     block = draw(9, shape.groups, shape.candidates)
     scores, pullback = embedding.scorer.differentiate(lookups, answers, candidates, block)
     seeds = (torch.randn(s, generator=generator).to(scores) for s in (scores.shape, (size,)))
-    found = scores.clone(), *pullback(*seeds)[: len(embedding.tables)]
-    return [tensor.cpu().clone() for tensor in found]
+    rows = [torch.cat((anchors, answers, candidates)), *(ids for _, ids in lookups[1:])]
+    found = [scores.clone()]
+    for kind, ids, gradient in zip(embedding.columns, rows, pullback(*seeds), strict=False):
+        found.append(torch.zeros_like(embedding.tables[kind]).index_add_(0, ids, gradient))
+    return [tensor.cpu() for tensor in found]
 
 
 def _expect(condition: object, embedding: Embedding, failure: str) -> None:

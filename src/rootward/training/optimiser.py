@@ -24,6 +24,7 @@ class LazyAdam:
         self._kernels, self._settings = embedding.kernels, settings
         parameters = embedding.model.parameters()
         self._rate, self._epsilon = corrected = embedding.tables["entity"].new_zeros(2)
+        self._on_host = corrected.numpy() if corrected.is_cpu else None
         is_adam = settings.optimiser == "adam"
         self._decays = (settings.beta1, settings.beta2) if is_adam else (0.0, 1.0)
         gain = 1 - settings.beta2 if is_adam else 1.0
@@ -43,9 +44,12 @@ class LazyAdam:
         settings, (beta1, beta2) = self._settings, self._decays
         root = (1 - beta2**step) ** 0.5 if beta2 < 1 else 1.0
         rate = settings.learning_rate * rate_factor(settings, progress)
-        # Unlike a copy from the host, `fill_` does not wait for a card.
-        self._rate.fill_(rate * root / (1 - beta1**step))
-        self._epsilon.fill_(settings.epsilon * root)
+        corrected = rate * root / (1 - beta1**step), settings.epsilon * root
+        if self._on_host is not None:  # NumPy is the quicker
+            self._on_host[:] = corrected
+        else:  # unlike a copy from the host, `fill_` does not wait for a card
+            self._rate.fill_(corrected[0])
+            self._epsilon.fill_(corrected[1])
 
     def update(self, lookups: Sequence[Lookup], gradients: Sequence[Tensor]) -> None:
         """Update some rows of each table."""

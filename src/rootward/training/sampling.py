@@ -6,6 +6,7 @@ the processes of a sharded run must all draw the same batches.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,18 +64,18 @@ class Sampler:
         subset: WeightedFacts | None = None,
     ) -> None:
         self._settings, self._entities, self._device = settings, entities, device
-        self._directions = directed_count(relations)
         index = FactIndex(_with_stand_in(train, entities, settings), entities, relations)
         counts = np.diff(index.offsets)
         query_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        loops = np.zeros(len(counts), bool)
-        loops[
-            query_of[(index.keys // self._directions).astype(np.int32)[query_of] == index.answers]
-        ] = True
-        self._keys, self._offsets, self._answers, self._query_of, self._loops = (
-            torch.as_tensor(array, device=device)
-            for array in (index.keys, index.offsets, index.answers, query_of, loops)
+        anchors, directed = (
+            x.astype(np.int32) for x in np.divmod(index.keys, directed_count(relations))
         )
+        loops = np.zeros(len(counts), bool)  # whether a query's anchor is among its answers
+        loops[query_of[anchors[query_of] == index.answers]] = True
+        on_device = partial(torch.as_tensor, device=device)
+        self._answers, self._query_of = on_device(index.answers), on_device(query_of)
+        self._anchors, self._relations = on_device(anchors), on_device(directed)
+        self._offsets, self._loops = on_device(index.offsets), on_device(loops)
         weights = _triple_weights(index, query_of, relations) if settings.triple_weights else None
         self._subset = None
         if subset is not None:
@@ -112,39 +113,36 @@ class Sampler:
         return torch.randint(stop, shape, generator=generator).to(self._device, non_blocking=True)
 
     def _batches(self, chosen: Tensor, generator: Generator) -> list[Batch]:
-        padding = -len(chosen) % self.batch_size
-        real = (torch.arange(len(chosen) + padding, device=self._device) < len(chosen)).view(
-            -1, self.batch_size
-        )
-        chosen = torch.cat((chosen, chosen[-1:].expand(padding))).view_as(real)
+        count, size = len(chosen), self.batch_size
+        chosen = torch.cat((chosen, chosen[-1:].expand(-count % size))).view(-1, size)
         # Each batch is sorted by relation: adjacent queries of one relation share work in kernels.
-        queries = self._query_of.take(chosen := chosen.long()).long()
-        keys = self._keys.take(queries)
-        relations, order = (keys % self._directions).int().sort(dim=1, stable=True)
-        chosen, queries, keys, real = (x.gather(1, order) for x in (chosen, queries, keys, real))
-        weights = real.float() if self._weights is None else real * self._weights[chosen]
+        order = _stable_order(_take(self._relations, _take(self._query_of, chosen)))
+        order += torch.arange(0, count, size, device=self._device)[:, None]
+        chosen, real = _take(chosen.flatten(), order), order < count
+        queries = _take(self._query_of, chosen)
+        anchors = _take(self._anchors, queries).long()
+        weights = real.float() if self._weights is None else real * _take(self._weights, chosen)
         # A short batch is not scaled up: each of its facts counts as it would in a whole one.
         totals = weights.sum(1, keepdim=True) * self.batch_size / real.sum(1, keepdim=True)
         shape = len(chosen), self.groups, self._width
         if self._draws_negatives:
             negatives = self._random_integers(self._entities, shape, generator)
             if self._near:
-                anchors = (keys // self._directions).view(*shape[:2], -1)
-                self._bring_near(negatives[..., : self._near], anchors, generator)
+                of_groups = anchors.view(*shape[:2], -1)
+                self._bring_near(negatives[..., : self._near], of_groups, generator)
         else:
             negatives = torch.arange(self._entities, device=self._device).expand(shape)
         handicap = self._settings.anchor_handicap
+        handicaps = torch.full_like(weights, torch.inf if handicap is None else handicap)
         columns = (
-            keys // self._directions,
-            relations.long(),
-            self._answers.take(chosen).long(),
+            anchors,
+            _take(self._relations, queries).long(),
+            _take(self._answers, chosen).long(),
             negatives,
             weights / totals,
-            torch.where(
-                self._loops.take(queries), torch.inf, torch.inf if handicap is None else handicap
-            ),
+            handicaps.masked_fill_(_take(self._loops, queries), torch.inf),
         )
-        spans = zip(self._offsets.take(queries), self._offsets.take(queries + 1), strict=True)
+        spans = zip(_take(self._offsets, queries), _take(self._offsets[1:], queries), strict=True)
         known = [Known(self._answers, start, stop) for start, stop in spans]
         return list(map(Batch._make, zip(*columns, known, strict=True)))
 
@@ -156,6 +154,19 @@ class Sampler:
             first, stop = self._entity_starts[here], self._entity_starts[here + 1]
             here = self._answers[first + choice % (stop - first)].long()
         negatives.copy_(torch.where(here == start, negatives, here))
+
+
+def _take(values: Tensor, places: Tensor) -> Tensor:
+    """values[places], by the fastest of PyTorch's ways."""
+    return values.index_select(0, places.flatten()).view(places.shape)
+
+
+def _stable_order(keys: Tensor) -> Tensor:
+    """The stable argsort of each row. NumPy's radix sort of small integers is much the faster."""
+    if not keys.is_cpu:
+        return keys.argsort(dim=1, stable=True)
+    small = keys.numpy().astype(np.min_scalar_type(int(keys.max())))
+    return torch.from_numpy(small.argsort(axis=1, kind="stable"))
 
 
 def _with_stand_in(train: Triples, entities: int, settings: Settings) -> Triples:

@@ -10,7 +10,7 @@ Op = IntEnum(
     "Op",
     "CONSTANT LOAD STORE EXPAND DOT ZIP EVENS ODDS SHIFT"
     " ADD SUBTRACT MULTIPLY DIVIDE MAXIMUM ABS SIGN SQRT EXP EXPM1 LOG1P SIN COS"
-    " IF_LESS TIMES_SIGN SAVED",  # only terms and links use these three
+    " IF_LESS TIMES_SIGN SAVED",  # a model's own formula has none of these three
 )
 
 
@@ -210,8 +210,9 @@ def sources_of(symbol: Symbol) -> list[int]:
     return sorted({x.detail[0] for x in in_order([symbol]) if x.op is Op.LOAD})
 
 
-def _below(a: Symbol, b: Symbol) -> Symbol:
-    return lanewise(Op.SIGN, b - a).clamp_min(0)
+def _of_maximum(g: Symbol, y: Symbol, a: Symbol, b: Symbol) -> tuple[Symbol, Symbol]:
+    """The larger input gets the gradient, and in a tie the first."""
+    return lanewise(Op.IF_LESS, a, b, 0, g), lanewise(Op.IF_LESS, a, b, g, 0)
 
 
 # For y = op(a, b) and y's gradient g: the gradients of a and b.
@@ -220,7 +221,7 @@ _CHAIN_RULE: dict[Op, Callable[..., tuple[Symbol, ...]]] = {
     Op.SUBTRACT: lambda g, y, a, b: (g, -g),
     Op.MULTIPLY: lambda g, y, a, b: (g * b, g * a),
     Op.DIVIDE: lambda g, y, a, b: (g / b, -(g / b) * y),
-    Op.MAXIMUM: lambda g, y, a, b: (g - g * _below(a, b), g * _below(a, b)),
+    Op.MAXIMUM: _of_maximum,
     Op.ABS: lambda g, y, a: (g * lanewise(Op.SIGN, a),),
     Op.SQRT: lambda g, y, a: (g / (y + y),),
     Op.EXP: lambda g, y, a: (g * y,),
