@@ -60,11 +60,10 @@ def plants_model(plants_folder):
 
 
 @pytest.fixture(scope="session")
-def organs_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("organs")
-    (folder / "organs.obo").write_text(organs.ontology(), "utf-8")
-    rootward.train(folder / "organs.obo", out=folder / "model", dim=8, epochs=20, progress=False)
-    return folder / "model"
+def organs_folder(trained_once, tmp_path_factory):
+    source = tmp_path_factory.mktemp("source") / "organs.obo"
+    source.write_text(organs.ontology(), "utf-8")
+    return trained_once("organs", source, dim=8, epochs=20)
 
 
 @pytest.fixture
