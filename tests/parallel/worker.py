@@ -6,12 +6,10 @@ from pathlib import Path
 
 from helpers import as_text, random_facts
 
-import rootward
 from rootward.api.training import _Request
 from rootward.errors import RootwardError
 from rootward.models import RotH
 from rootward.parallel.process_group import joined
-from rootward.progress import SILENT
 from rootward.storage import checkpoints
 from rootward.training.step import Stepper
 
@@ -40,8 +38,9 @@ def main(folder, processes):
         seen["rows"] = max(seen["rows"], len(stepper.embedding.tables["entity"]))
         return step(stepper, *arguments)
 
-    def train(out, graph=FACTS, resume=False, start_from=None, **settings):
-        request = _Request(graph, rootward.Settings(**settings), start_from, SILENT, processes)
+    def train(out, graph=FACTS, resume=False, start_from=None, callback=None, **settings):
+        request = _Request(graph, None, settings, start_from, callback)
+        request.processes = processes
         try:
             request.run_into(folder / out, False, resume)
         except RootwardError as error:
@@ -55,10 +54,7 @@ def main(folder, processes):
     train("unbroken", validations=0, **roth)
     train("timed", **roth | {"epochs": 10**6, "time_limit": 0.5})
     # An untraced model of the user's, which the main process's callback stops after one epoch.
-    given = rootward.Settings(**roth | {"model": Untraced.name, "epochs": 5})
-    _Request(
-        FACTS, given, None, SILENT, processes, kind=Untraced, callback=after_one_epoch
-    ).run_into(folder / "own", False, False)
+    train("own", callback=after_one_epoch, **roth | {"model": Untraced, "epochs": 5})
     train("all", **roth | {"negatives": "all"})
     train("other graph", FACTS[processes.rank :], **roth)
     train("no graph", FACTS if processes.is_main else "absent.tsv", **roth)

@@ -153,7 +153,8 @@ def _listed_queries(graph: Graph, source: Source, options: Mapping[str, Any]) ->
     is_given = ~np.asarray(pc.is_in(edges.entities, pa.array(["", "?"], TEXT)))
     entities = np.full(len(edges.entities), -1)
     entities[is_given] = graph.entities.find_all(edges.entities.filter(is_given))
-    heads, relations, tails = edges.renumbered(entities, relations_of(graph, edges.relations)).T
+    relations = relations_of(graph, edges.relations)
+    heads, relations, tails = renumber(edges.triples, entities, relations).T
     if (wrong := (heads < 0) == (tails < 0)).any():
         raise InputError(
             f"{edges.reading.source}, query {wrong.argmax() + 1}: write ? for the head or for the "

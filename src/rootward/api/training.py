@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,9 +15,8 @@ from rootward.errors import ArgumentError, InputError, SettingsError, StorageErr
 from rootward.graph.graph import Graph
 from rootward.graph.readers import Source, read_graph
 from rootward.models import model_class, split_class
-from rootward.models.base import Model
 from rootward.models.usage import refuse_unused, requested, unused_settings
-from rootward.parallel.process_group import SINGLE_PROCESS, ProcessGroup, joined
+from rootward.parallel.process_group import SINGLE_PROCESS, joined
 from rootward.progress import SILENT, Reporter, count
 from rootward.settings import Settings
 from rootward.storage import checkpoints, folder
@@ -62,9 +61,8 @@ def train(
     Returns:
         The model, with its metrics in `record`.
     """
-    request = _Request.of(
-        graph, settings, values, start_from, Reporter(quiet=not progress), callback
-    )
+    request = _Request(graph, settings, values, start_from, callback)
+    request.reporter = Reporter(quiet=not progress)
     requested_device(request.given.device)
     if graph is None:
         refuse_forgotten_graph(start_from, out)
@@ -110,15 +108,14 @@ def train_sharded(
     Returns:
         The model in the first process, and None in the others.
     """
-    request = _Request.of(graph, settings, values, start_from, SILENT, callback)
+    request = _Request(graph, settings, values, start_from, callback)
     if graph is None:
         refuse_forgotten_graph(start_from, out)
     with joined() as processes:
         device = choose_group_device(request.given.device, processes)
-        given = request.given.changed(device=device.type)
-        processes = processes.on_cards() if device == CUDA else processes
-        reporter = Reporter(quiet=not (progress and processes.is_main))
-        request = replace(request, given=given, reporter=reporter, processes=processes)
+        request.given = request.given.changed(device=device.type)
+        request.processes = processes.on_cards() if device == CUDA else processes
+        request.reporter = Reporter(quiet=not (progress and processes.is_main))
         trained = request.run_into(Path(out).expanduser(), overwrite, resume)
     return TrainedModel(trained) if trained else None
 
@@ -155,39 +152,28 @@ def refuse_forgotten_graph(start_from: Earlier, out: str | PathLike[str] | None)
             )
 
 
-@dataclass
 class _Request:
-    graph: GraphLike
-    given: Settings
-    start_from: Earlier
-    reporter: Reporter
-    processes: ProcessGroup = SINGLE_PROCESS
-    requested: set[str] = field(default_factory=set)  # the settings that must have an effect
-    kind: type[Model] | None = None  # the model's class, where that was given in place of a name
-    callback: Callback | None = None
+    """A run's arguments. The mistakes that show before the graph is read are refused at once."""
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         graph: GraphLike,
         settings: Settings | None,
         values: dict[str, Any],
         start_from: Earlier,
-        reporter: Reporter,
         callback: Callback | None,
-    ) -> "_Request":
-        """Refuses the mistakes that can be found before the graph is read."""
+    ) -> None:
         check_type("start_from", start_from, TrainedModel | str | PathLike | None)
+        self.graph, self.start_from, self.callback = graph, start_from, callback
+        self.reporter, self.processes = SILENT, SINGLE_PROCESS
         settings = settings or Settings()
-        values, kind = split_class(values)
-        given = settings.changed(**values)
-        if not (kind or isinstance(start_from, TrainedModel)):  # those bring their own class
+        values, self.kind = split_class(values)  # `kind` is a class that was given as the model
+        self.given = given = settings.changed(**values)
+        if not (self.kind or isinstance(start_from, TrainedModel)):  # those bring their own class
             model_class(given.model)(given).parameters()  # refuses an unknown name or a bad dim
         refuse_bad_encoder(given)
-        names = requested(settings.given()) - values.keys() | requested(values)
-        return cls(
-            graph, given, start_from, reporter, requested=names, kind=kind, callback=callback
-        )
+        # The settings that must have an effect.
+        self.requested = requested(settings.given()) - values.keys() | requested(values)
 
     def plan(self) -> Job:
         with self.processes.together():

@@ -7,10 +7,7 @@ from rootward.progress import Reporter
 
 
 def levels(
-    *,
-    folder: options.Folder,
-    relation: options.Relation = None,
-    output: TableOutput,
+    *, folder: options.Folder, relation: options.Relation = None, output: TableOutput
 ) -> None:
     """Give each entity's learned level beside its true depth."""
     table = rootward.load(folder, "cpu").levels(relation)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer needs it, with each group's options in place of the group."""
     own = signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
     @wraps(command)
     def expanded(**values: Any) -> None:

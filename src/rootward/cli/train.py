@@ -140,13 +140,12 @@ def print_outcome(trained: "rootward.TrainedModel", out: Path, as_json: bool) ->
             )
     if record["test"]:
         print_text("\nSome held-out facts, and the tail that the model put first:")
-        parts = ("head", "relation", "tail", "guess", "rank")
+        parts = ("head", "relation", "tail", "guess")
         examples = [
-            [row.get(f"{p}_name", row[p]) for p in parts] for row in records(trained.examples())
+            [*(row.get(f"{part}_name", row[part]) for part in parts), round(row["rank"])]
+            for row in records(trained.examples())
         ]
-        print_columns(
-            [*parts[:4], "true tail's rank"], [[*row[:4], round(row[4])] for row in examples]
-        )
+        print_columns([*parts, "true tail's rank"], examples)
     elif rows:
         print_text(" ".join(record["notes"]))
     return print_text(

@@ -109,7 +109,7 @@ def _table(knowledge: Knowledge, facts: Triples, scores: Array, rivals: Array) -
         known=np.ones(len(facts), bool),
         best_new_tail=spelled(graph.entities.labels_of, rivals[:, TAILS]),
         rival=spelled(graph.entities.ids_of, directed[:, 2]),
-        rival_side=np.where(has_rival, np.array(["tail", "head"], object)[sides], None).tolist(),
+        rival_side=[("tail", "head", None)[side] for side in np.where(has_rival, sides, 2)],
         reason=reasons.tolist(),
     )
 

@@ -1,7 +1,7 @@
 """The `roles` option: what the user says that relations mean."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from rootward.errors import InputError
@@ -47,8 +47,7 @@ def with_roles(graph: Graph, roles: GivenRoles) -> Graph:
 
 def role_words(role: Role) -> list[str]:
     """What holds of a relation, in the words that `with_roles` takes."""
-    values = {field.name: getattr(role, field.name) for field in fields(role)}
-    words = [word for word, stated in _WORDS.items() if stated.items() <= values.items()]
+    words = [word for word, stated in _WORDS.items() if stated.items() <= vars(role).items()]
     return words + ([_INVERSE + role.inverse] if role.inverse else [])
 
 

@@ -1,6 +1,6 @@
 """What a relation means: whether it is a hierarchy, transitive, symmetric or functional."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -31,7 +31,7 @@ class Role:
 
     def over(self, other: "Role") -> "Role":
         """This role, with what it leaves open taken from the other."""
-        names = [field.name for field in fields(self) if getattr(self, field.name) is None]
+        names = [name for name, value in vars(self).items() if value is None]
         if self.hierarchy is None:
             names.append("upward")
         return replace(self, **{name: getattr(other, name) for name in names})

@@ -96,11 +96,8 @@ class Vocabulary:
             name: pa.concat_arrays([column, pa.nulls(len(ids), column.type)])
             for name, column in self.columns.items()
         }
-        return replace(
-            self,
-            id_column=pa.concat_arrays([self.id_column, ids.cast(self.id_column.type)]),
-            **columns,
-        )
+        ids = pa.concat_arrays([self.id_column, ids.cast(self.id_column.type)])
+        return replace(self, id_column=ids, **columns)
 
     @classmethod
     def joined(cls, parts: Sequence["Vocabulary"]) -> "Vocabulary":
@@ -125,12 +122,9 @@ class Vocabulary:
         """Names, and ids where there are none."""
         if self.names is None:
             return self.ids_of(numbers)
-        names = _texts(self.names, numbers)
-        if None not in names:
+        if None not in (names := _texts(self.names, numbers)):
             return names
-        return [
-            i if name is None else name for i, name in zip(self.ids_of(numbers), names, strict=True)
-        ]
+        return [name or id_ for name, id_ in zip(names, self.ids_of(numbers), strict=True)]
 
     def numbers_of(self, ids: Iterable[str]) -> NDArray[np.int64]:
         """The number of each exact id, or −1. Unlike `lookup`, only its first call scans them."""
@@ -156,7 +150,7 @@ class Vocabulary:
         if self.obsolete and len(missing := np.flatnonzero(found == UNKNOWN)):
             obsolete = [self._obsolete_id(text) for text in texts.take(missing).to_pylist()]
             found[missing[[id_ is not None for id_ in obsolete]]] = OBSOLETE
-        return found[encoded.indices.to_numpy()]
+        return found[np.asarray(encoded.indices)]
 
     def find_all(self, texts: pa.Array | Sequence[str]) -> NDArray[np.int64]:
         """As `lookup`, but a text that stands for no one id raises UnknownNameError."""

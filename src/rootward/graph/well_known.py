@@ -5,6 +5,9 @@ from typing import Any
 
 from rootward.graph.vocabulary import Vocabulary
 
+_IS_A, _PART_OF, _BROADER = (
+    {"hierarchy": kind, "transitive": True} for kind in ("is_a", "part_of", "broader")
+)
 # Terms are written as `_term` gives them: lower case, letters and digits only.
 # Each row has a relation's terms, its inverse's terms, and what the two have in common.
 # In a hierarchy, the first terms lead from the child to the parent.
@@ -12,34 +15,30 @@ _FAMILIES: list[tuple[str, str, dict[str, Any]]] = [
     (
         "isa subclassof subtypeof kindof isakindof p279",
         "superclassof hassubclass supertypeof hassubtype inverseisa",
-        {"hierarchy": "is_a", "transitive": True},
+        _IS_A,
     ),
-    (
-        "hypernym hashypernym hyponymof",
-        "hyponym hashyponym hypernymof",
-        {"hierarchy": "is_a", "transitive": True},
-    ),
+    ("hypernym hashypernym hyponymof", "hyponym hashyponym hypernymof", _IS_A),
     (
         "instancehypernym instanceof p31",
         "instancehyponym hasinstance",
-        {"hierarchy": "is_a", "transitive": False},
+        _IS_A | {"transitive": False},
     ),
     (
         "partof ispartof partholonym bfo0000050 p361",
         "haspart partmeronym bfo0000051 p527",
-        {"hierarchy": "part_of", "transitive": True},
+        _PART_OF,
     ),
     # SKOS keeps `broader` for direct links, and `broaderTransitive` for all that follow from them.
     # A link to a further ancestor is therefore no news, and both count as transitive.
     (
         "broader broaderterm broaderthan hasbroader",
         "narrower narrowerterm narrowerthan hasnarrower",
-        {"hierarchy": "broader", "transitive": True},
+        _BROADER,
     ),
-    ("broadertransitive", "narrowertransitive", {"hierarchy": "broader", "transitive": True}),
-    ("broadergeneric", "narrowergeneric", {"hierarchy": "broader", "transitive": True}),
-    ("broaderpartitive", "narrowerpartitive", {"hierarchy": "broader", "transitive": True}),
-    ("subcategoryof", "hassubcategory", {"hierarchy": "broader", "transitive": True}),
+    ("broadertransitive", "narrowertransitive", _BROADER),
+    ("broadergeneric", "narrowergeneric", _BROADER),
+    ("broaderpartitive", "narrowerpartitive", _BROADER),
+    ("subcategoryof", "hassubcategory", _BROADER),
     # A grandparent is no parent, so these are transitive only where the facts show it.
     (
         "parent hasparent childof ischildof",

@@ -69,18 +69,13 @@ def label_without_overlap(
     frame = axes.get_window_extent().padded(10)
     backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
     for place, label in zip(places, labels, strict=True):
-        for offset, side in (
-            ((4, 3), "left"),
-            ((-4, 3), "right"),
-            ((4, -9), "left"),
-            ((-4, -9), "right"),
-        ):
+        for offset in ((4, 3), (-4, 3), (4, -9), (-4, -9)):
             text = axes.annotate(
                 label,
                 place,
                 offset,
                 textcoords="offset points",
-                ha=side,
+                ha="left" if offset[0] > 0 else "right",
                 fontsize=size,
                 bbox=backing,
                 in_layout=False,

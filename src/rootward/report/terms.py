@@ -200,9 +200,7 @@ class Terms:
             if (column := getattr(self.graph.entities, name)) is None:
                 continue
             is_list = name in ("synonyms", "former_ids")
-            rows = (
-                pc.list_parent_indices(column) if is_list else pc.indices_nonzero(column.is_valid())
-            )
+            rows = pc.list_parent_indices(column) if is_list else np.flatnonzero(column.is_valid())
             owners.append(np.asarray(rows, np.int64))
             fields.append(np.full(len(rows), field))
             texts.append((column.flatten() if is_list else column.drop_null()).cast("large_string"))

@@ -69,7 +69,7 @@ class Review:
         entailment = Entailment(graph, known)
         return entailment.implied(facts) | entailment.contradicted(facts)
 
-    def decisions(self, _: arguments.Arguments) -> Row:
+    def decisions(self, asked: arguments.Arguments) -> Row:
         """Every decision, and what they come to."""
         decisions = self._store.current()
         try:
@@ -80,7 +80,7 @@ class Review:
         except InputError as error:
             kinds, notes = {}, [str(error)]
         rows = {row.fact: self._described(decisions, row) for row in decisions}
-        return self._summary() | {
+        return self.summary(asked) | {
             "notes": notes,
             "rows": [row | {"change": kinds.get(fact)} for fact, row in rows.items()],
         }
@@ -88,10 +88,11 @@ class Review:
     def decide(self, asked: arguments.Decide) -> Row:
         decisions = self._store.current()
         self._store.decide([self._change(decisions, row) for row in asked.decisions])
-        return self._summary()
+        return self.summary(asked)
 
     def summary(self, _: arguments.Arguments) -> Row:
-        return self._summary()
+        decided = len({row.fact for row in self._store.current()})
+        return {"file": str(self._store.path), "decided": decided, "warning": self._store.warning}
 
     def download(self, asked: arguments.Download) -> tuple[str, Rendered]:
         """A file's name and content. KGCL is JSON where its commands cannot hold a text."""
@@ -108,10 +109,6 @@ class Review:
             "it with --changes-format json."
         )
         return "changes.json", rendered
-
-    def _summary(self) -> Row:
-        decided = len({row.fact for row in self._store.current()})
-        return {"file": str(self._store.path), "decided": decided, "warning": self._store.warning}
 
     def _described(self, decisions: Decisions, decision: Decision) -> Row:
         fact, term = decision.fact, decision.term

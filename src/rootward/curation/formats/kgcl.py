@@ -26,21 +26,14 @@ class UnquotableError(InputError):
     """A text can be written as KGCL's JSON, but not in its commands."""
 
 
-def write(changes: Changes, suffix: str) -> tuple[bytes, int, list[str]]:
-    listed, notes = list(_changes(changes)), list[str]()
-    if suffix == ".json":
-        objects = [
-            {"@type": kind, "id": f"change:{number}", **slots}
-            for number, (kind, slots) in enumerate(listed, 1)
-        ]
-        return (json.dumps(objects, indent=1) + "\n").encode(), len(changes.removals), notes
-    text = "".join(f"{_command(kind, slots)}\n" for kind, slots in listed)
-    if re.search(r"edge .*<https?://", text):
-        notes.append(
-            "Some terms go by their whole IRI, which oaklib reads in a command only if it knows a "
-            "prefix for it. In KGCL's JSON, a file that ends in .json, it reads them all."
-        )
-    return text.encode(), len(changes.removals), notes
+def write(changes: Changes, suffix: str) -> bytes:
+    if suffix != ".json":
+        return "".join(f"{_command(kind, slots)}\n" for kind, slots in _changes(changes)).encode()
+    objects = [
+        {"@type": kind, "id": f"change:{number}", **slots}
+        for number, (kind, slots) in enumerate(_changes(changes), 1)
+    ]
+    return (json.dumps(objects, indent=1) + "\n").encode()
 
 
 def _changes(changes: Changes) -> Iterator[Change]:

@@ -10,7 +10,6 @@ from rootward.errors import InputError
 from rootward.graph.facts import Fact
 from rootward.graph.iris import OWL, RDFS, SKOS, TYPE
 from rootward.graph.source_form import SourceForm
-from rootward.progress import count
 from rootward.storage.statements import node, serialised, statements
 
 _SYNTAXES = {
@@ -19,32 +18,23 @@ _SYNTAXES = {
     ".rdf": RdfFormat.RDF_XML,
     ".owl": RdfFormat.RDF_XML,
 }
-_UPDATES = (".ru", ".sparql")
+UPDATES = (".ru", ".sparql")
 _PROLOGUE = f"PREFIX owl: <{OWL}>\nPREFIX rdfs: <{RDFS}>\n"
 
 
-def write(changes: Changes, suffix: str) -> tuple[bytes, int, list[str]]:
-    if suffix not in (*_SYNTAXES, *_UPDATES):
+def write(changes: Changes, suffix: str) -> bytes:
+    if suffix not in (*_SYNTAXES, *UPDATES):
         raise InputError(
             f"An RDF file must end in {', '.join(_SYNTAXES)} or, for a SPARQL update, .ru."
         )
     form = changes.source_form()
-    added = [
-        *_new_terms(changes, form),
-        *(s for f in changes.additions for s in statements(form, f)),
-    ]
-    if suffix in _UPDATES:
-        steps = [step for fact in changes.removals for step in _deletions(form, fact)]
-        steps.append(f"INSERT DATA {{\n{serialised(added).decode()}}}\n")
-        return (_PROLOGUE + " ;\n".join(steps)).encode(), len(changes.removals), []
-    notes = []
-    if changes.removals:
-        lacking = count(len(changes.removals), "removal")
-        notes.append(
-            f"A file of statements can only add, so it lacks {lacking}. "
-            "Name it .ru, for a SPARQL update that makes them too."
-        )
-    return serialised(added, _SYNTAXES[suffix]), 0, notes
+    added = list(_new_terms(changes, form))
+    added += [statement for fact in changes.additions for statement in statements(form, fact)]
+    if suffix in _SYNTAXES:
+        return serialised(added, _SYNTAXES[suffix])
+    steps = [step for fact in changes.removals for step in _deletions(form, fact)]
+    steps.append(f"INSERT DATA {{\n{serialised(added).decode()}}}\n")
+    return (_PROLOGUE + " ;\n".join(steps)).encode()
 
 
 def _new_terms(changes: Changes, form: SourceForm) -> Iterator[Triple]:

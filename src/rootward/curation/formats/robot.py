@@ -10,7 +10,6 @@ from rootward.graph.facts import Fact
 from rootward.graph.iris import OWL, SUBCLASS, TYPE
 from rootward.graph.source_form import SourceForm
 from rootward.graph.text import escape_formula
-from rootward.progress import count
 
 _SEPARATORS = {".tsv": "\t", ".tab": "\t", ".csv": ","}
 _AXIOMS = {SUBCLASS: "SC %", f"{OWL}equivalentClass": "EC %", TYPE: "TI %", f"{OWL}sameAs": "SI %"}
@@ -20,7 +19,7 @@ Column = tuple[str, str]  # a heading for people, and ROBOT's template string
 _ID, _TYPE, _IN_WORDS = ("id", "ID"), ("type", "TYPE"), ("in words", "")
 
 
-def write(changes: Changes, suffix: str) -> tuple[bytes, int, list[str]]:
+def write(changes: Changes, suffix: str) -> bytes:
     if suffix not in _SEPARATORS:
         raise InputError("ROBOT reads a template only from a file that ends in .tsv or .csv.")
     form = changes.source_form()
@@ -30,20 +29,11 @@ def write(changes: Changes, suffix: str) -> tuple[bytes, int, list[str]]:
     columns = [*dict.fromkeys([_ID, _TYPE, *(c for row in rows for c in row if c != _IN_WORDS)])]
     columns.append(_IN_WORDS)
     writer = csv.writer(text := io.StringIO(), delimiter=_SEPARATORS[suffix], lineterminator="\n")
-    for cells in (
-        *zip(*columns, strict=True),
-        *([row.get(c, "") for c in columns] for row in rows),
-    ):
+    body = ([row.get(column, "") for column in columns] for row in rows)
+    for cells in (*zip(*columns, strict=True), *body):
         # ROBOT's parser, opencsv, takes a backslash for an escape.
         writer.writerow(cell.replace("\\", "\\\\") for cell in cells)
-    notes = []
-    if changes.removals:
-        lacking = count(len(changes.removals), "removal")
-        notes.append(
-            f"A ROBOT template can only add, so it lacks {lacking}. "
-            "KGCL has them, and so has RDF as a SPARQL update (.ru)."
-        )
-    return text.getvalue().encode(), 0, notes
+    return text.getvalue().encode()
 
 
 def _classes(changes: Changes, form: SourceForm) -> set[str]:

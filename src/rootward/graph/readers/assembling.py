@@ -124,7 +124,7 @@ def grow(graph: Graph, edges: Edges) -> tuple[Graph, Triples]:
     negatives = distinct_facts(negatives, len(entities), len(relations))
     grown = replace(graph, entities=entities, relations=relations, negatives=negatives)
     grown = replace(_declare(grown, edges.declared), source_language=graph.source_language)
-    return grown, edges.renumbered(entity_numbers, relation_numbers)
+    return grown, renumber(edges.triples, entity_numbers, relation_numbers)
 
 
 def _grown(

@@ -89,10 +89,6 @@ class Edges:
     def negatives(self) -> Triples:
         return self.rows[:0] if self.negated is None else self.rows[self.negated]
 
-    def renumbered(self, entities: NDArray[np.integer], relations: NDArray[np.integer]) -> Triples:
-        """The true facts, with these numbers for the ids."""
-        return renumber(self.triples, entities, relations)
-
     def keep_rows(self, kept: NDArray[np.bool_]) -> None:
         self.rows = self.rows[kept]
         self.negated = None if self.negated is None else self.negated[kept]
