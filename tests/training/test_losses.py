@@ -73,3 +73,30 @@ def test_with_corrupted_anchors_a_negative_shares_only_the_relation(group_size):
 
     expected = [loss.detach(), *torch.autograd.grad(loss, leaves)]
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+
+
+def test_frequent_negatives_estimate_the_softmax_over_all_entities():
+    entities = 300
+    values = {"loss": "cross-entropy", "negatives": 200, "batch_size": 4000, "group_size": 4}
+    settings = rootward.Settings(model="distmult", dim=DIM, frequent_negatives=0.7, **values)
+    settings = settings.changed(initial_scale=0.6, anchor_handicap=None)
+    embedding = Embedding.initial(MODELS["distmult"](settings), entities, 1, seeded(0))
+    entity, relation = embedding.tables.values()
+    # A tenth of the entities are in most facts, and score high.
+    heads, tails = np.random.default_rng(0).integers((entities, 30), size=(1500, 2)).T
+    facts = np.unique(np.column_stack((heads, 0 * heads, tails)), axis=0).astype(np.int32)
+    entity.abs_()[:30] *= 2
+    relation.abs_()
+    sampler = Sampler(facts, entities, 1, settings, embedding.device)
+    batch = next(sampler.epoch(0))
+
+    scores = (entity[batch.anchors] * relation[batch.relations]) @ entity.T
+    answers, starts, stops = batch.known
+    for row, answer, start, stop in zip(scores, batch.answers, starts, stops, strict=True):
+        others = answers[start:stop].long()
+        row[others[others != answer]] = -torch.inf
+    exact = float(batch.weights @ cross_entropy(scores, batch.answers, reduction="none"))
+
+    corrected = Stepper(embedding, log_expected=sampler.log_expected).gradients(batch).loss
+    assert corrected == pytest.approx(exact, abs=0.03)
+    assert Stepper(embedding).gradients(batch).loss != pytest.approx(exact, abs=0.1)

@@ -51,8 +51,13 @@ def unused_settings(model: Model) -> dict[str, str]:
         unused["relation_prediction"] = formula
     for names, cause, is_unused in (
         (("temperature",), "loss", settings.loss != "self-adversarial"),
+        (("frequent_negatives",), "loss", settings.loss != "cross-entropy"),
         (("beta1", "beta2"), "optimiser", settings.optimiser != "adam"),
-        (("group_size", "near_negatives"), "negatives", settings.negatives == "all"),
+        (
+            ("group_size", "near_negatives", "frequent_negatives"),
+            "negatives",
+            settings.negatives == "all",
+        ),
         (("patience", "validation_sample"), "validations", settings.validations < 2),
     ):
         if is_unused:

@@ -66,6 +66,7 @@ class Settings(BaseModel):
     group_size: Count | None = None
     anchor_handicap: float | None = 2.0
     near_negatives: Annotated[float, Field(ge=0, le=1)] = 0.0
+    frequent_negatives: Share = 0.0
     corrupt_anchors: bool = False
     triple_weights: bool = False
     regularisation: NotNegative = 0.0

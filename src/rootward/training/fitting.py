@@ -117,8 +117,11 @@ def fit_embedding(
             raise SettingsError(
                 f"This graph or its batches are too small for {processes.size} processes."
             )
-        is_sharded = processes.size > 1
-        stepper = ShardedStepper(embedding, processes) if is_sharded else Stepper(embedding, frozen)
+        stepper = (
+            ShardedStepper(embedding, processes, sampler.log_expected)
+            if processes.size > 1
+            else Stepper(embedding, frozen, sampler.log_expected)
+        )
         loop = TrainingLoop(
             stepper, sampler, epochs or settings.epochs, validate, stop_at, processes, callback
         )

@@ -94,6 +94,14 @@ class Sampler:
         self.batch_size = self.groups * group_size
         self.steps_per_epoch = -(-self.examples // self.batch_size)
         self._near = min(math.ceil(settings.near_negatives * group_size), self._width // 2)
+        is_sampled_softmax = self._draws_negatives and settings.loss == "cross-entropy"
+        self._frequent = int(settings.frequent_negatives * self._width) * is_sampled_softmax
+        # ln of how often each entity is expected among a group's negatives, where that varies.
+        self.log_expected: Tensor | None = None
+        if self._frequent:
+            frequencies = np.bincount(index.answers, minlength=entities) / len(index.answers)
+            expected = self._frequent * frequencies + (self._width - self._frequent) / entities
+            self.log_expected = on_device(np.log(expected, dtype=np.float32))
         if self._near:
             self._entity_starts = torch.as_tensor(index.entity_starts, device=device)
 
@@ -127,6 +135,11 @@ class Sampler:
         shape = len(chosen), self.groups, self._width
         if self._draws_negatives:
             negatives = self._random_integers(self._entities, shape, generator)
+            if self._frequent:
+                facts = self._random_integers(
+                    len(self._answers), (*shape[:2], self._frequent), generator
+                )
+                negatives[..., -self._frequent :] = _take(self._answers, facts)
             if self._near:
                 of_groups = anchors.view(*shape[:2], -1)
                 self._bring_near(negatives[..., : self._near], of_groups, generator)

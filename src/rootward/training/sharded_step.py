@@ -12,8 +12,10 @@ from rootward.training.step import Gradients, Stepper, differentiate
 
 
 class ShardedStepper(Stepper):
-    def __init__(self, embedding: Embedding, processes: ProcessGroup) -> None:
-        super().__init__(embedding)
+    def __init__(
+        self, embedding: Embedding, processes: ProcessGroup, log_expected: Tensor | None = None
+    ) -> None:
+        super().__init__(embedding, log_expected=log_expected)
         self._processes = processes
         # The same relations, with the entity rows that the current step has fetched.
         self._local = Embedding(embedding.model, dict(embedding.tables))
@@ -40,6 +42,7 @@ class ShardedStepper(Stepper):
             self._local,
             own._replace(anchors=anchors, answers=answers),
             *negatives.unique(return_inverse=True),
+            self._log_expected,
         )
         of_sent = exchange.return_gradient(_summed(len(fetched), rows[0].ids, gradients[0]))
 

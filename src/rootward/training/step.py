@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from rootward.kernels.interface import Lookup
+from rootward.kernels.interface import OWN_COLUMNS, Lookup
 from rootward.models.base import Kind, predicts_relations
 from rootward.models.embedding import Embedding
 from rootward.training.corrupted_anchors import loss_with_copies, with_corrupted_copies
@@ -28,9 +28,17 @@ class Gradients(NamedTuple):
 
 
 def differentiate(
-    embedding: Embedding, batch: Batch, negatives: Tensor, slots: Tensor
+    embedding: Embedding,
+    batch: Batch,
+    negatives: Tensor,
+    slots: Tensor,
+    log_expected: Tensor | None = None,
 ) -> Gradients:
-    """The batch's negatives are in rows `negatives[slots]` of the entity table."""
+    """The batch's negatives are in rows `negatives[slots]` of the entity table.
+
+    With the sampler's `log_expected`, Σ exp(score) over the negatives estimates that over all
+    entities (the log Q correction of sampled softmax).
+    """
     settings, kernels = embedding.model.settings, embedding.kernels
     block = slots.view_as(batch.negatives)
     if settings.corrupt_anchors:
@@ -38,6 +46,10 @@ def differentiate(
     lookups = embedding.lookups(batch.anchors, batch.relations)
     scores, pullback = embedding.scorer.differentiate(lookups, batch.answers, negatives, block)
     scores[:, 1].sub_(batch.handicaps)
+    if log_expected is not None:
+        # (1 or 2 with corrupted copies, groups, queries of a group, columns)
+        by_group = scores.view(-1, len(batch.negatives), len(scores) // len(block), scores.shape[1])
+        by_group[..., OWN_COLUMNS:].sub_(log_expected[batch.negatives][:, None])
     if settings.corrupt_anchors:
         loss, gradient = loss_with_copies(embedding, batch, scores)
     else:
@@ -53,9 +65,14 @@ def differentiate(
 
 
 class Stepper:
-    def __init__(self, embedding: Embedding, frozen: Mapping[Kind, int] | None = None) -> None:
+    def __init__(
+        self,
+        embedding: Embedding,
+        frozen: Mapping[Kind, int] | None = None,
+        log_expected: Tensor | None = None,
+    ) -> None:
         """`frozen` counts the first rows of each table that are to stay as they are."""
-        self.embedding = embedding
+        self.embedding, self._log_expected = embedding, log_expected
         self._frozen = [frozen[kind] for kind in embedding.columns] if frozen else []
         self.optimiser = LazyAdam(embedding, embedding.model.settings)
         self._replayed = Replayed() if self.is_replayable() else None
@@ -64,7 +81,7 @@ class Stepper:
     def _fused_step(self) -> "FusedStep | None":
         embedding, settings = self.embedding, self.embedding.model.settings
         has_plain_loss = not (settings.relation_prediction or settings.corrupt_anchors)
-        if embedding.device.type != "cpu" or not has_plain_loss:
+        if embedding.device.type != "cpu" or not has_plain_loss or self._log_expected is not None:
             return None
         from rootward.kernels.cpu.scoring import CpuScorer
         from rootward.training.fused_step import FusedStep
@@ -91,7 +108,8 @@ class Stepper:
 
     def gradients(self, batch: Batch) -> Gradients:
         ids, kernels = batch.negatives.flatten(), self.embedding.kernels
-        return differentiate(self.embedding, batch, *kernels.distinct(ids, self.optimiser.scratch))
+        negatives, slots = kernels.distinct(ids, self.optimiser.scratch)
+        return differentiate(self.embedding, batch, negatives, slots, self._log_expected)
 
     def _learn(self, batch: Batch) -> Tensor:
         loss, touched, gradients = self.gradients(batch)
