@@ -57,4 +57,12 @@ def test_the_paper_recipe_is_the_authors():
     assert filled(FB15K237, "roth", recipe="paper").optimiser == "adagrad"
     assert filled(Shape(123_143, 37, 1_079_040, "yago3-10"), "hake", recipe="paper").margin == 24
     with pytest.raises(SettingsError, match="not on record"):
-        filled(FB15K237, "refh", recipe="paper")
+        filled(FB15K237, "murp", recipe="paper")
+
+
+@pytest.mark.parametrize("shape", [WN18RR, FB15K237], ids=["wn18rr", "fb15k-237"])
+@pytest.mark.parametrize("model", ["rote", "refh", "refe", "atth", "atte"])
+def test_under_the_paper_recipe_only_the_formula_differs(model, shape):
+    roth = filled(shape, "roth", recipe="paper")
+    assert filled(shape, model, recipe="paper") == roth.changed(model=model)
+    assert roth.corrupt_anchors == (shape is WN18RR)

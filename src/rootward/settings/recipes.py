@@ -45,17 +45,19 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
     def layers(recipe: str, *graphs: str | None) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for graph in graphs:
+            tables = _recipes()[recipe].get(graph, {})
             for name in ("all", family, model):
-                table = dict(_recipes()[recipe].get(graph, {}).get(name, {}))
-                if table.pop("from_dim", 0) <= user.get("dim", math.inf):
-                    found |= table
+                for table in (dict(tables[key]) for key in tables if name in key.split()):
+                    if table.pop("from_dim", 0) <= user.get("dim", math.inf):
+                        found |= table
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
-        if model not in _recipes()["paper"]["any"]:
+        covered = [name for name in " ".join(_recipes()["paper"]["any"]).split() if name != "all"]
+        if model not in covered:
             raise SettingsError(
-                f"The authors' settings for {model} are not on record; they are for hake and roth. "
-                "Use --recipe best."
+                f"The authors' settings for {model} are not on record. The paper recipe is for "
+                f"{', '.join(covered)}. Use --recipe best."
             )
         values = layers("paper", "any", shape.benchmark) | user
         steps = values.pop("steps", 0)
