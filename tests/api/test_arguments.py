@@ -108,6 +108,7 @@ def test_commands_refuse_what_they_would_not_use(run, sample_folder, tmp_path, a
         {"parts": "phase"},
         {"model": "rote", "curvature": 1},
         {"model": "hake", "parts": "phase", "mixture_bias": False},
+        {"model": "rote", "relation_prediction": 0.5},
         {"loss": "logistic", "temperature": 2},
         {"optimiser": "adagrad", "beta1": 0.5},
         {"negatives": "all", "group_size": 4},
@@ -136,7 +137,8 @@ def test_a_model_setting_is_called_unused_only_if_it_changes_nothing(name):
     numbers = ["margin", "curvature", "modulus_weight", "phase_weight", "initial_scale"]
     others |= dict.fromkeys([*numbers, "bias_rate", "map_rate", "phase_rate", "weight_rate"], 0.3)
     ignored = {key for key, value in others.items() if outcome(**{key: value}) == outcome()}
-    assert unused_settings(random_embedding(name).model).keys() == ignored
+    # Relation prediction is a loss, which changes no score.
+    assert unused_settings(random_embedding(name).model).keys() - {"relation_prediction"} == ignored
 
 
 def test_a_models_own_settings_can_be_given_again(sample_model):
