@@ -2,9 +2,12 @@
 
 import json
 import sys
+import time
+from datetime import timedelta
 from pathlib import Path
 
 from helpers import as_text, random_facts
+from torch.distributed.distributed_c10d import _set_pg_timeout
 
 from rootward.api.training import _Request
 from rootward.errors import RootwardError
@@ -74,6 +77,11 @@ def main(folder, processes):
         train("resumed", resume=True, validations=0, **roth)
     Path.replace = replace
     train("resumed", resume=True, validations=0, **roth)
+
+    # The main process's own work, such as fitting the ranker, may outlast a step's timeout.
+    _set_pg_timeout(timedelta(seconds=0.2))
+    with processes.together():
+        time.sleep(1 if processes.is_main else 0)
     (folder / f"{processes.rank}.json").write_text(json.dumps(seen))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -11,6 +12,9 @@ from torch import Tensor, distributed
 from rootward.errors import LostProcessError, RootwardError, SettingsError
 
 _Value = TypeVar("_Value")
+# The others wait while the main process fits the ranker, which may take longer than gloo's usual 30
+# minutes. A process that dies closes its connections, so that is still noticed at once.
+_BARRIER_TIMEOUT = timedelta(days=7)
 
 
 @contextmanager
@@ -29,6 +33,7 @@ class ProcessGroup:
     rank: int = 0
     size: int = 1
     nccl: Any = None  # the group that carries CUDA tensors; all else goes over gloo
+    barriers: Any = None  # a second gloo group, with `_BARRIER_TIMEOUT`
 
     @property
     def is_main(self) -> bool:
@@ -42,12 +47,12 @@ class ProcessGroup:
     def _group_for(self, tensor: Tensor) -> Any:
         return self.nccl if tensor.is_cuda else None
 
-    def gather(self, value: _Value) -> list[_Value]:
+    def gather(self, value: _Value, group: Any = None) -> list[_Value]:
         """Each process's value, by rank."""
         values: list[Any] = [value] * self.size
         if self.size > 1:
             with _reporting_lost_processes():
-                distributed.all_gather_object(values, value)
+                distributed.all_gather_object(values, value, group)
         return values
 
     def total(self, tensor: Tensor) -> Tensor:
@@ -78,7 +83,7 @@ class ProcessGroup:
             yield
         except RootwardError as error:
             mistake = error
-        for rank, found in enumerate(self.gather(mistake)):
+        for rank, found in enumerate(self.gather(mistake, self.barriers)):
             if found:
                 raise type(found)(f"In process {rank}: {found}") if rank else found
 
@@ -95,9 +100,10 @@ def joined() -> Iterator[ProcessGroup]:
     try:
         with _reporting_lost_processes():
             distributed.init_process_group("gloo")
+            barriers = distributed.new_group(timeout=_BARRIER_TIMEOUT)
     except ValueError as error:
         raise SettingsError(f"Start a sharded run with torchrun. {error}") from None
     try:
-        yield ProcessGroup(distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(distributed.get_rank(), distributed.get_world_size(), barriers=barriers)
     finally:
         distributed.destroy_process_group()
