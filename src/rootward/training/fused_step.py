@@ -2,12 +2,13 @@
 
 Each thread takes its own queries through scoring, the loss, the backward pass and the update, a
 part at a time. A part's intermediate values thus stay in that thread's cache, and the threads meet
-only to update the rows that several parts share. The calls are recorded once, and then replayed.
+only to update the rows that several parts share. The kernels' calls are recorded once and then
+replayed, so the code that is recorded may slice tensors, but must leave all computing to kernels.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,8 +17,8 @@ from rootward.kernels.cpu.launching import Call, CallGraph, recording
 from rootward.kernels.cpu.losses import write_losses
 from rootward.kernels.cpu.masking import mask_known
 from rootward.kernels.cpu.rows import SparseAdam
-from rootward.kernels.cpu.scoring import CpuScorer
-from rootward.kernels.interface import Known, Lookup
+from rootward.kernels.cpu.runs import Runs, RunScorer, find_runs
+from rootward.kernels.interface import Formula, Known, Lookup
 from rootward.models.embedding import Embedding, new_table
 from rootward.training.optimiser import LazyAdam
 from rootward.training.resources import using_threads
@@ -28,18 +29,28 @@ _MOST_NEGATIVE_FLOATS = 1 << 19  # of one group's negatives, which each thread e
 _FEWEST_QUERIES = 32  # for a thread
 
 
-class _Part(NamedTuple):
-    """Some whole groups, or some of one group's queries."""
+@dataclass
+class _Part:
+    """Some whole groups of a batch, or some of one group's queries."""
 
-    queries: slice
-    groups: slice
+    batch: Batch
+    runs: Runs
+    losses: Tensor
+    starts: list[int] = field(default_factory=list)  # its first place in each table's update
+
+    def ids(self, table: int) -> list[Tensor]:
+        """The rows of that table that its gradient is for."""
+        if table:
+            return [self.runs.lookups[table - 1].ids]
+        return [self.batch.anchors, self.batch.answers, self.batch.negatives.view(-1)]
 
 
 class FusedStep:
     def __init__(
-        self, embedding: Embedding, scorer: CpuScorer, optimiser: LazyAdam, frozen: Sequence[int]
+        self, embedding: Embedding, traced: Formula, optimiser: LazyAdam, frozen: Sequence[int]
     ) -> None:
-        self._embedding, self._scorer, self._optimiser = embedding, scorer, optimiser
+        """`frozen` counts the first rows of each table that stay as they are, or is empty."""
+        self._embedding, self._scorer, self._optimiser = embedding, RunScorer(traced), optimiser
         self._frozen = frozen or [0] * len(embedding.tables)
         self._entities, self._width = embedding.tables["entity"].shape
         self._graphs: dict[tuple[object, ...], tuple[CallGraph, Tensor]] = {}
@@ -52,42 +63,38 @@ class FusedStep:
 
     def __call__(self, batch: Batch) -> Tensor:
         """Learn from a batch, and return its loss."""
-        lookups = self._embedding.lookups(batch.anchors, batch.relations)
-        inputs = [x.contiguous() for x in _inputs(batch, lookups)]
-        key = torch.get_num_threads(), inputs[0].shape, batch.negatives.shape
+        _, *lookups = self._embedding.lookups(batch.anchors, batch.relations)
+        key = torch.get_num_threads(), batch.anchors.shape, batch.negatives.shape
         if key not in self._graphs:
             self._graphs[key] = self._record(batch, lookups)
         graph, losses = self._graphs[key]
-        graph(inputs)
+        graph([x.contiguous() for x in _inputs(batch, lookups)])
         return losses.sum()
 
     def _record(self, batch: Batch, lookups: list[Lookup]) -> tuple[CallGraph, Tensor]:
         # The graph tells its inputs apart by their memory, so each gets its own.
         lookups = [Lookup(table, _copy(ids)) for table, ids in lookups]
-        batch = Batch(*map(_copy, batch[:-1]), Known(*map(_copy, batch.known)))
+        batch = Batch._make((*map(_copy, batch[:-1]), Known._make(map(_copy, batch.known))))
         losses, size = torch.empty(batch.weights.shape), len(batch.anchors)
         threads = max(1, min(torch.get_num_threads(), size // _FEWEST_QUERIES))
-        bounds = [thread * size // threads for thread in range(threads + 1)]
-        shares = [list(self._parts(batch, *bound)) for bound in pairwise(bounds)]
+        bounds = pairwise(thread * size // threads for thread in range(threads + 1))
         with using_threads(1):
-            with recording() as announcing:
-                updates, starts = self._announce(batch, lookups, shares)
-            tasks, places = [], zip(*starts, strict=True)
-            for share in shares:
-                with recording() as task:
-                    for part in share:
-                        gradients = self._differentiate(batch, lookups, part, losses)
-                        for update, gradient, at in zip(updates, gradients, next(places)):  # noqa: B905
-                            update.apply(gradient, at)
-                tasks.append(task)
-                self._scorer.release_memory()
-            with recording() as finishing:
+            with recording() as preparing:
+                shares = [list(self._parts(batch, lookups, losses, *bound)) for bound in bounds]
+                updates = [self._announce(table, shares) for table in range(len(self._frozen))]
+            learning = [self._learn(share, updates) for share in shares]
+            with recording() as last_calls:
                 for update in updates:
                     update.finish()
-        stages = [announcing], tasks, _shared(finishing, threads)
-        return CallGraph(stages, _inputs(batch, lookups)), losses
+        finishing = [
+            [call._replace(thread=thread, threads=threads) for call in last_calls]
+            for thread in range(threads)
+        ]
+        return CallGraph(([preparing], learning, finishing), _inputs(batch, lookups)), losses
 
-    def _parts(self, batch: Batch, first: int, stop: int) -> Iterator[_Part]:
+    def _parts(
+        self, batch: Batch, lookups: list[Lookup], losses: Tensor, first: int, stop: int
+    ) -> Iterator[_Part]:
         """Split one thread's queries."""
         groups, count = batch.negatives.shape
         size = len(batch.anchors) // groups
@@ -96,60 +103,50 @@ class FusedStep:
             group, within = divmod(first, size)
             whole = 0 if within else min(most_groups, (stop - first) // size)
             last = group + max(1, whole)
-            yield _Part(slice(first, min(last * size, stop)), slice(group, last))
-            first = last * size
+            own = slice(first, min(last * size, stop))
+            part = batch.part(lambda column, own=own: column[own], batch.negatives[group:last])
+            yield _Part(part, find_runs([Lookup(t, ids[own]) for t, ids in lookups]), losses[own])
+            first = own.stop
 
-    def _announce(
-        self, batch: Batch, lookups: list[Lookup], shares: list[list[_Part]]
-    ) -> tuple[list[SparseAdam], list[list[int]]]:
-        """For each table: its update, and the first place of each part's gradient in that."""
-        optimiser, updates, starts = self._optimiser, [], []
-        for number, moments in enumerate(optimiser.moments.values()):
-            table, ids = lookups[number]
-            pieces, place, of_parts = [], 0, []
-            for share in shares:
-                own_start = place
-                for queries, groups in share:
-                    of_parts.append(place)
-                    others = () if number else (batch.answers[queries], batch.negatives[groups])
-                    for piece in (ids[queries], *others):
-                        pieces.append((piece.view(-1), place, own_start))
-                        place += piece.numel()
-            sums = new_table((place, table.shape[1]))
-            update = SparseAdam(table, moments, optimiser.steps[number], sums, self._frozen[number])
-            for piece, start, own_start in pieces:
-                update.announce(piece, start, own_start, optimiser.scratch)
-            updates.append(update)
-            starts.append(of_parts)
-        return updates, starts
+    def _announce(self, number: int, shares: list[list[_Part]]) -> SparseAdam:
+        """The update of one table, in which the parts' gradients follow each other."""
+        optimiser, kind = self._optimiser, list(self._embedding.columns)[number]
+        table, step = self._embedding.tables[kind], optimiser.steps[number]
+        places = sum(len(ids) for share in shares for part in share for ids in part.ids(number))
+        sums = new_table((places, table.shape[1]))
+        update = SparseAdam(table, optimiser.moments[kind], step, sums, self._frozen[number])
+        place = 0
+        for share in shares:
+            own_start = place
+            for part in share:
+                part.starts.append(place)
+                for ids in part.ids(number):
+                    update.announce(ids, place, own_start, optimiser.scratch)
+                    place += len(ids)
+        return update
 
-    def _differentiate(
-        self, batch: Batch, lookups: list[Lookup], part: _Part, losses: Tensor
-    ) -> Sequence[Tensor]:
-        """`step.differentiate` for one part. It must call only kernels: only they replay."""
-        settings, own = self._embedding.model.settings, part.queries
-        negatives, weights = batch.negatives[part.groups], batch.weights[own]
-        scores, pullback = self._scorer.differentiate(
-            [Lookup(table, ids[own]) for table, ids in lookups],
-            batch.answers[own],
-            negatives.view(-1),
-            torch.arange(negatives.numel()).view_as(negatives),
-        )
-        answers, start, stop = batch.known
-        mask_known(scores, negatives, Known(answers, start[own], stop[own]), batch.handicaps[own])
-        write_losses(settings.loss, scores, weights, settings.temperature, losses[own])
-        return pullback(scores, weights)
+    def _learn(self, share: list[_Part], updates: list[SparseAdam]) -> list[Call]:
+        """One thread's calls. They do for each part what `step.differentiate` does for a batch."""
+        settings, entities = self._embedding.model.settings, self._embedding.tables["entity"]
+        with recording() as calls:
+            for part in share:
+                anchors, _, answers, negatives, weights, handicaps, known = part.batch
+                block = torch.arange(negatives.numel()).view_as(negatives)
+                scores, pullback = self._scorer.differentiate(
+                    Lookup(entities, anchors), part.runs, answers, negatives.view(-1), block
+                )
+                mask_known(scores, negatives, known, handicaps)
+                write_losses(settings.loss, scores, weights, settings.temperature, part.losses)
+                gradients = pullback(scores, weights)  # the last may be of `for_heads`
+                for update, gradient, start in zip(updates, gradients, part.starts, strict=False):
+                    update.apply(gradient, start)
+        self._scorer.release_memory()  # the next thread needs its own
+        return calls
 
 
 def _inputs(batch: Batch, lookups: list[Lookup]) -> list[Tensor]:
-    others = batch.answers, batch.negatives, batch.weights, batch.handicaps, *batch.known
-    return [*(ids for _, ids in lookups), *others]
+    return [*batch[:-1], *batch.known, *(ids for _, ids in lookups)]
 
 
 def _copy(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
-
-
-def _shared(calls: list[Call], threads: int) -> list[list[Call]]:
-    """A task for each thread, with its share of every call."""
-    return [[call._replace(thread=t, threads=threads) for call in calls] for t in range(threads)]

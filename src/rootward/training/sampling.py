@@ -5,7 +5,7 @@ the processes of a sharded run must all draw the same batches.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -31,6 +31,14 @@ class Batch(NamedTuple):
     # (B,): the anchor is one more negative, with this subtracted from its score; ∞ masks it
     handicaps: Tensor
     known: Known
+
+    def part(self, choose: Callable[[Tensor], Tensor], negatives: Tensor) -> "Batch":
+        """The queries that `choose` takes from each column, with these negatives."""
+        anchors, relations, answers, _, weights, handicaps, known = self
+        columns = anchors, relations, answers, weights, handicaps, known.start, known.stop
+        anchors, relations, answers, weights, handicaps, start, stop = map(choose, columns)
+        known = Known(known.answers, start, stop)
+        return Batch(anchors, relations, answers, negatives, weights, handicaps, known)
 
 
 class WeightedFacts(NamedTuple):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rootward.kernels.interface import Known, Lookup
+from rootward.kernels.interface import Lookup
 from rootward.models.embedding import Embedding
 from rootward.parallel.process_group import ProcessGroup
 from rootward.parallel.row_exchange import RowExchange
@@ -79,10 +79,5 @@ def _part(batch: Batch, rank: int, size: int) -> Batch:
     def share(column: Tensor) -> Tensor:
         return column.view(groups, -1).tensor_split(size, axis)[rank]
 
-    queries = batch.anchors, batch.relations, batch.answers, batch.weights, batch.handicaps
-    anchors, relations, answers, weights, handicaps, start, stop = (
-        share(column).flatten() for column in (*queries, *batch.known[1:])
-    )
     negatives = batch.negatives if axis else share(batch.negatives)
-    known = Known(batch.known.answers, start, stop)
-    return Batch(anchors, relations, answers, negatives, weights, handicaps, known)
+    return batch.part(lambda column: share(column).flatten(), negatives)

@@ -88,7 +88,7 @@ class Stepper:
 
         if not isinstance(embedding.scorer, CpuScorer):
             return None
-        return FusedStep(embedding, embedding.scorer, self.optimiser, self._frozen)
+        return FusedStep(embedding, embedding.scorer.formula, self.optimiser, self._frozen)
 
     def is_replayable(self) -> bool:
         """An untraced formula may wait for the host, which a CUDA graph does not allow."""

@@ -6,6 +6,7 @@ one loop keeps for another stay in the first-level cache.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -30,6 +31,7 @@ from rootward.kernels.cpu.values import (
     spread,
     zeros,
 )
+from rootward.kernels.interface import Lookup
 from rootward.kernels.recorded.symbols import Op, Store, Symbol, in_order
 
 _TILE_FLOATS = 512  # of the widest value
@@ -41,6 +43,7 @@ class _Row(NamedTuple):
 
     sources: dict[int, Pointer]
     targets: list[Pointer]
+    is_added: list[bool]  # for each target
 
 
 class Program:
@@ -59,11 +62,21 @@ class Program:
         self._kernel = Kernel(self._write)
 
     def __call__(
-        self, sources: Sequence[tuple[Tensor, Tensor | None]], targets: Sequence[Tensor]
+        self,
+        sources: Sequence[tuple[Tensor, Tensor | None]],
+        targets: Sequence[Tensor | Lookup],
+        count: Tensor | None = None,
     ) -> None:
-        read = (part for source in self._sources for part in sources[source])
-        threads = min(torch.get_num_threads(), targets[0].shape[0] // self._tile)
-        self._kernel(*read, *targets, threads=threads, scratch=self._scratch)
+        """Compute all the rows of the first target, or only count[0] of them.
+
+        A later target may be a lookup, to whose rows the results are added, on one thread.
+        """
+        pairs = [x if isinstance(x, Lookup) else (x, None) for x in targets]
+        threads = min(torch.get_num_threads(), pairs[0][0].shape[0] // self._tile)
+        if any(ids is not None for _, ids in pairs):
+            threads = 1
+        matrices = chain(*(sources[source] for source in self._sources), *pairs)
+        self._kernel(count, *matrices, threads=threads, scratch=self._scratch)
 
     def _allocate(self) -> tuple[dict[Symbol, int], int]:
         """Each kept value's place in the scratch memory, and the size of that memory."""
@@ -88,19 +101,15 @@ class Program:
         """Whether the value is in the scratch memory when that loop starts."""
         return self._writers.get(symbol, number) < number
 
-    def _write(self, thread: Thread, *matrices: Matrix) -> None:
-        given = iter(matrices)
-        sources = {source: (next(given), next(given)) for source in self._sources}
-        targets = list(given)
-
-        first, stop = thread.share(targets[0].rows)
+    def _write(self, thread: Thread, count: Matrix | None, *matrices: Matrix) -> None:
+        pairs = list(zip(matrices[::2], matrices[1::2], strict=True))
+        targets = pairs[len(self._sources) :]
+        first, stop = thread.share(targets[0][0].rows if count is None else count.integer(0))
 
         def locate(row: Index) -> _Row:
-            rows = {
-                source: matrix.row(row if ids is None else ids.integer(row))
-                for source, (matrix, ids) in sources.items()
-            }
-            return _Row(rows, [target.row(row) for target in targets])
+            rows = [matrix.row(row if ids is None else ids.integer(row)) for matrix, ids in pairs]
+            sources = dict(zip(self._sources, rows, strict=False))
+            return _Row(sources, rows[len(sources) :], [ids is not None for _, ids in targets])
 
         def kept_at(row: Integer) -> dict[Symbol, Pointer]:
             return {x: thread.scratch + (row * _stride(x) + at) for x, at in self._places.items()}
@@ -126,7 +135,11 @@ class Program:
                 x, y = (values[x].summed_to(_LANES) for x in symbol.inputs)
                 total.value = fma(x, y, total.value)
             for value, target, column, _ in step.stores:
-                (row.targets[target] + column)[span] = values[value]
+                to = row.targets[target] + column
+                if row.is_added[target]:
+                    to[span] += values[value]
+                    continue
+                to[span] = values[value]
                 if step.width > 1:
                     ahead.targets[target].prefetch(span.start + column)
         for symbol, total in totals.items():

@@ -1,5 +1,6 @@
 """Sparse updates: the distinct ids of a step, and Adam on their rows."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ class SparseAdam:
 
     Args:
         sums: Memory for those sums, with a row for each place.
-        frozen: The ids below this are not updated.
+        frozen: The ids below this are left out. Thus −1 always is.
     """
 
     def __init__(
@@ -130,19 +131,21 @@ def _announce(
     for place in loop(start, start + given.rows):
         row = given.integer(place - start)
         ids.set_integer(place, row)
-        sums.set_integer(place, choose(row < frozen, _FROZEN, _ONLY))
-        following.set_integer(place, -1)
-        earlier = _find(row, latest, ids, place)
-        latest.set_integer(row, place)
-        with when(earlier < place), when(row < frozen, False):
-            with when(sums.integer(earlier).equals(_ONLY)):
-                sums.set_integer(earlier, earlier)
-                count.value += 1
-                repeated.set_integer(count.value, earlier)
-            sums.set_integer(place, sums.integer(earlier))
-            with when(earlier < own_start):  # that sum belongs to another thread
-                following.set_integer(sums.integer(earlier), place)
-                sums.set_integer(place, place)
+        sums.set_integer(place, _FROZEN)
+        with when(row < frozen, False):
+            sums.set_integer(place, _ONLY)
+            following.set_integer(place, -1)
+            earlier = _find(row, latest, ids, place)
+            latest.set_integer(row, place)
+            with when(earlier < place):
+                with when(sums.integer(earlier).equals(_ONLY)):
+                    sums.set_integer(earlier, earlier)
+                    count.value += 1
+                    repeated.set_integer(count.value, earlier)
+                sums.set_integer(place, sums.integer(earlier))
+                with when(earlier < own_start):  # that sum belongs to another thread
+                    following.set_integer(sums.integer(earlier), place)
+                    sums.set_integer(place, place)
     repeated.set_integer(0, count.value)
 
 
@@ -165,8 +168,7 @@ def _write_apply(
         place, own = start + i, gradient.row(i)
         total = at.sums.integer(place)
         with when(total.equals(_ONLY)):
-            ahead = start + (i + update.rows_ahead).at_most(gradient.rows - 1)
-            update(at.ids.integer(place), own, at.ids.integer(ahead))
+            update(lambda n, i=place: at.ids.integer((i + n).at_most(sums.rows - 1)), own)
         with when(total.equals(place)):
             for span in spans(width):
                 sums.row(place)[span] = own[span]
@@ -180,12 +182,15 @@ def _write_finish(
     at, update = _Places.of(places), _RowUpdate(width, *arguments)
     count, firsts = at.repeated.integer(0), at.repeated + 1
     for i in loop(*thread.share(count)):
-        first, ahead = firsts.integer(i), firsts.integer((i + update.rows_ahead).at_most(count - 1))
+        first = firsts.integer(i)
         other = Variable(at.following.integer(first))
         for place in loop_while(other, lambda place: place > -1):
             _add(sums.row(place), sums.row(first), width)
             other.value = at.following.integer(place)
-        update(at.ids.integer(first), sums.row(first), at.ids.integer(ahead))
+        update(
+            lambda n, i=i: at.ids.integer(firsts.integer((i + n).at_most(count - 1))),
+            sums.row(first),
+        )
 
 
 def _add(row: Pointer, total: Pointer, width: int) -> None:
@@ -194,24 +199,27 @@ def _add(row: Pointer, total: Pointer, width: int) -> None:
 
 
 class _RowUpdate:
-    """Writes Adam's update of one row. A later row is fetched in the meantime."""
+    """Writes Adam's update of one row. Later rows are fetched in the meantime."""
 
     def __init__(self, width: int, *arguments: Any) -> None:
         self._table, self._moments, self._rates, corrected, *self._decays = arguments
         self._rate, self._epsilon = corrected.number(0), corrected.number(1)
-        self._width, self.rows_ahead = width, min(8, -(-_FLOATS_AHEAD // width))
+        self._width, self._ahead = width, min(8, -(-_FLOATS_AHEAD // width))
 
     def _parts(self, row: Index) -> tuple[Pointer, Pointer, Pointer]:
         return self._table.row(row), self._moments.row(2 * row), self._moments.row(2 * row + 1)
 
-    def __call__(self, row: Index, gradient: Pointer, later_row: Index) -> None:
-        (weights, means, squares), later = self._parts(row), self._parts(later_row)
+    def __call__(self, row_after: Callable[[int], Index], gradient: Pointer) -> None:
+        """`row_after(0)` is the row to update, and `row_after(n)` is n places further."""
+        (weights, means, squares), later = (self._parts(row_after(n)) for n in (0, self._ahead))
         beta1, beta2, gain = self._decays
-        for pointer in later:
-            pointer.prefetch(self._width - 1, for_writing=True)
+        # Looking up a page's address is slow as well, so a row is first touched earlier still.
+        for pointer in self._parts(row_after(3 * self._ahead)):
+            pointer.prefetch(0, level=2)
+            pointer.prefetch(self._width - 1, level=2)
         for span in spans(self._width, CACHE_LINE):
             for pointer in later:
-                pointer.prefetch(span.start, for_writing=True)
+                pointer.prefetch(span.start, level=2)
             grad = gradient[span]
             mean = fma(beta1, means[span], (1 - beta1) * grad)
             square = fma(beta2, squares[span], gain * grad * grad)

@@ -350,9 +350,9 @@ class Pointer:
             arguments = ("ptr", address), ("i32", "4"), (f"<{lanes} x i1>", mask)
             _do(_call("void", f"masked.store.v{lanes}f32.p0", (value.type, value.name), *arguments))
 
-    def prefetch(self, offset: Integer, for_writing: bool = False) -> None:
-        """Start to bring that element into the cache."""
-        hints = ("i32", str(int(for_writing))), ("i32", "3"), ("i32", "1")  # all levels; data
+    def prefetch(self, offset: Integer, level: int = 1) -> None:
+        """Start to bring that element into the cache of that level."""
+        hints = ("i32", "0"), ("i32", str(4 - level)), ("i32", "1")  # to read; locality; data
         _do(_call("void", "prefetch.p0", ("ptr", (self + offset).name), *hints))
 
 

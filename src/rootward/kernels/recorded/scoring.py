@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Pullback, Screen
+from rootward.kernels.interface import OWN_COLUMNS, Formula, Lookup, Screen
 from rootward.kernels.recorded.plans import lay_out
 from rootward.kernels.recorded.symbols import Store, Symbol, constant, gradients, load
 
@@ -25,7 +25,7 @@ class RecordedScorer(ABC):
 
     def __init__(self, formula: Formula) -> None:
         # Sources: the query's lookups, then the answers, and then what `_backward` names.
-        self._formula, self._widths = formula, (*formula.widths, formula.widths[0])
+        self.formula, self._widths = formula, (*formula.widths, formula.widths[0])
         self._rows: list[Any] = [load(source, w) for source, w in enumerate(self._widths)]
         query = formula.query(self._rows[:-1])
         as_candidates = [formula.candidates(self._rows[source]) for source in (-1, 0)]
@@ -81,14 +81,14 @@ class RecordedScorer(ABC):
         d_queries, d_scores, weights = range(len(self._widths), len(self._widths) + 3)
         seeds = self._queries.seeds(d_queries)
         seeds += [(score, load(d_scores, 1, column)) for column, score in enumerate(self._own)]
-        if self._formula.penalty:
-            penalty: Any = self._formula.penalty(self._rows[:-1], self._rows[-1])
+        if self.formula.penalty:
+            penalty: Any = self.formula.penalty(self._rows[:-1], self._rows[-1])
             seeds.append((penalty, load(weights, 1)))
-        return self.program(_gradient_stores(seeds, self._widths))
+        return self.program(gradient_stores(seeds, self._widths))
 
     @cached_property
     def _candidates_backward(self) -> Program:
-        return self.program(_gradient_stores(self._candidates.seeds(1), self._widths[:1]))
+        return self.program(gradient_stores(self._candidates.seeds(1), self._widths[:1]))
 
     @property
     def candidate_width(self) -> int:
@@ -119,7 +119,7 @@ class RecordedScorer(ABC):
 
     def differentiate(
         self, lookups: Sequence[Lookup], answers: Tensor, candidates: Tensor, block: Tensor
-    ) -> tuple[Tensor, Pullback]:
+    ) -> tuple[Tensor, Callable[..., Sequence[Tensor]]]:
         new, size, width = self.memory(lookups[0].table), answers.shape[0], block.shape[1]
         sources, block = _contiguous(lookups), block.contiguous()
         sources.append((sources[0][0], answers.contiguous()))
@@ -133,14 +133,15 @@ class RecordedScorer(ABC):
         self._encode_candidates([chosen], [encoded])
         self.compare(queries, encoded, block, sums, scores)
 
-        def pullback(gradient: Tensor, weights: Tensor) -> Sequence[Tensor]:
+        def pullback(gradient: Tensor, weights: Tensor, others: Any = None) -> Sequence[Tensor]:
+            """`others` are the program's targets for the lookups after the first, if given."""
             d_scores, ids = gradient.contiguous(), [ids for _, ids in sources]
             d_queries, d_encoded = self.compare_backward(
                 queries, encoded, block, sums, d_scores, ids
             )
             d_entities = new("d_entities", (2 * size + encoded.shape[0], self._widths[0]))
             d_anchors, d_answers, d_candidates = d_entities.tensor_split((size, 2 * size))
-            d_others = [new(f"d{i}", (size, w)) for i, w in enumerate(self._widths[1:-1])]
+            d_others = others or [new(f"d{i}", (size, w)) for i, w in enumerate(self._widths[1:-1])]
             seeds = d_queries, d_scores, weights.contiguous().view(-1, 1)
             self._backward(
                 [*sources, *((seed, None) for seed in seeds)], [d_anchors, *d_others, d_answers]
@@ -155,7 +156,7 @@ def _contiguous(lookups: Sequence[Lookup]) -> list[tuple[Tensor, Tensor]]:
     return [(table.contiguous(), ids.contiguous()) for table, ids in lookups]
 
 
-def _gradient_stores(seeds: list[tuple[Symbol, Symbol]], widths: Sequence[int]) -> list[Store]:
+def gradient_stores(seeds: list[tuple[Symbol, Symbol]], widths: Sequence[int]) -> list[Store]:
     """Stores that write the gradient of source s to target s, with 0 in the unused columns."""
     found = sorted(gradients(seeds).items(), key=lambda pair: pair[0].detail)
     stores = []

@@ -205,6 +205,15 @@ def in_order(outputs: Iterable[Symbol]) -> list[Symbol]:
     return list(ordered)
 
 
+def substitute(symbols: Iterable[Symbol], replaced: dict[Symbol, Symbol]) -> dict[Symbol, Symbol]:
+    """What each of these, in topological order, becomes once some are replaced."""
+    new = dict(replaced)
+    for x in symbols:
+        if x not in new:
+            new[x] = _symbol(x.op, x.width, tuple(new[y] for y in x.inputs), x.detail)
+    return new
+
+
 def sources_of(symbol: Symbol) -> list[int]:
     """The sources that it reads."""
     return sorted({x.detail[0] for x in in_order([symbol]) if x.op is Op.LOAD})
