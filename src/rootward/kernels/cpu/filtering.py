@@ -11,7 +11,7 @@ from rootward.kernels.cpu.jit import Array, inline, prange, share, threaded_kern
 from rootward.kernels.cpu.lanes import WIDE, load, not_below
 from rootward.kernels.interface import Known
 
-_MOST_PENDING = 48  # new best scores wait until there are this many, and are merged in together
+_MOST_PENDING = 128  # new best scores wait until there are this many, and are merged in together
 _LAST_COLUMN, _SIGN = (1 << 32) - 1, 1 << 31
 
 
@@ -135,7 +135,7 @@ def _keep_best(
                         at = _bisect(answers, start[row], stop[row], column)
                         count += at == stop[row] or answers[at] != column
                 if count and (count >= min(_MOST_PENDING, top) or left + WIDE >= len(own)):
-                    _sort(pending[:count], waiting[thread, 1])
+                    _sort(pending, count, waiting[thread, 1])
                     _merge(waiting[thread, 1, :count], best_bits[row, :top], places[row], keys)
                     count = 0
 
@@ -147,11 +147,14 @@ def _key(bits: int, column: int) -> Any:
 
 
 @inline
-def _sort(keys: Array, ordered: Array) -> None:
+def _sort(keys: Array, count: int, ordered: Array) -> None:
     """Distinct keys, highest first. For so few, counting beats a sort that must guess branches."""
-    for i in range(len(keys)):
+    padded = (count + 15) // 16 * 16  # whole vectors are compared
+    for i in range(count, padded):
+        keys[i] = np.iinfo(np.int64).min
+    for i in range(count):
         key, higher = keys[i], 0
-        for j in range(len(keys)):
+        for j in range(padded):
             higher += keys[j] > key
         ordered[higher] = key
 

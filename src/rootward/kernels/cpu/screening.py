@@ -25,8 +25,8 @@ from rootward.progress import Advance
 _BATCH = 1024  # queries whose undecided candidates are held at once
 _MOST_UNDECIDED = 1500  # for one query in one slab of candidates
 _SLAB, _SLAB_FLOATS = 1 << 16, 1 << 22  # the most candidates that are encoded at once
-_SAMPLE = 256  # candidates that are all scored, to find a first threshold for the top k
-_GROWTH = 4  # each round of the top k multiplies the candidates seen by at most this
+_SAMPLE = 512  # candidates that are all scored, to find a first threshold for the top k
+_GROWTH = 9  # each round of the top k multiplies the candidates seen by at most this
 
 
 def screen_of(scorer: RecordedScorer) -> Screen | None:

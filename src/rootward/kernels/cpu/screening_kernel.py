@@ -36,7 +36,7 @@ from rootward.kernels.interface import Known
 from rootward.kernels.recorded.symbols import Op, Store, Symbol, constant, in_order, load
 
 _ROWS = 6  # the queries of a register tile
-_CHUNK = 256  # the most candidates in a chunk
+_CHUNK = 128  # the most candidates in a chunk
 _CHUNK_INTEGERS = 1 << 17  # 256 kB stay in the second-level cache
 _ROUND = 1.5 * 2**23  # adding it leaves round(x) in a float's lowest bits
 
