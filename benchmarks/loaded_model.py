@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 
 import numpy as np
 from common import seconds
@@ -18,18 +19,18 @@ except ImportError:  # its place in commit 04cd58b
 def timings(folder: str, repeats: int) -> dict[str, float]:
     model = rootward.load(folder, "cpu")
     directed = both_directions(model.graph.test)
-    known, queries = (
-        model.graph.answers_to(directed),
-        np.unique(directed[:, 1::-1], axis=0)[:, ::-1],
-    )
+    known = model.graph.answers_to(directed)
+    queries = np.unique(directed[:, 1::-1], axis=0)[:, ::-1]  # sorted by relation
 
     def retrieve(count: int | None = None) -> None:
         best_answers(model._trained.embedding, queries[:count], 100, known)
 
-    retrieve(1)  # compiles
+    evaluate = partial(model.evaluate, progress=False)
+    for work in (evaluate, retrieve, partial(retrieve, 1)):
+        work()  # compiles and imports, which a smaller job might not
     return {
         "an epoch": model.record["seconds_per_epoch"],
-        "evaluate()": seconds(model.evaluate, repeats),
+        "evaluate()": seconds(evaluate, repeats),
         "top-100 retrieval": seconds(retrieve, repeats),
         "one query": seconds(lambda: retrieve(1), 21),
     }

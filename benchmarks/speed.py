@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import torch
 from common import (
@@ -33,23 +34,37 @@ from rootward.training.sampling import Sampler, seeded
 from rootward.training.step import Stepper
 
 _PLAIN = "--device", "cpu", "--overwrite", "--json", "--quiet"
-# Against an earlier release: the settings, how often a call is timed, and the targets.
+_BRIEFLY = "--epochs", 3, "--set", "validations=1"
+
+
+class _Compared(NamedTuple):
+    """A model to time against an earlier release."""
+
+    title: str
+    settings: tuple[object, ...]
+    repeats: int  # of each call
+    targets: dict[str, str]
+
+
 _COMPARED = {
-    "RotH-32": (
+    "roth_32": _Compared(
+        "RotH-32",
         ("--model", "roth", "--dim", 32),
         5,
         {"an epoch": "≥ 2", "evaluate()": "≥ 3", "top-100 retrieval": "≥ 3", "one query": ""}
         | {"the command": "≥ 1.6"},
     ),
-    "HAKE-500 after 3 epochs": (
-        ("--model", "hake", "--dim", 500, "--epochs", 3, "--set", "validations=1"),
+    "hake_500": _Compared(
+        "HAKE-500 after 3 epochs",
+        ("--model", "hake", "--dim", 500, *_BRIEFLY),
         1,
         {"an epoch": "≥ 2", "evaluate()": "≥ 2", "top-100 retrieval": "≥ 2"},
     ),
-    "RotH-250 after 3 epochs": (
-        ("--model", "roth", "--dim", 250, "--epochs", 3, "--set", "validations=1"),
+    "roth_250": _Compared(
+        "RotH-250 after 3 epochs",
+        ("--model", "roth", "--dim", 250, *_BRIEFLY),
         1,
-        {"an epoch": "", "evaluate()": ""},
+        {"an epoch": "", "evaluate()": "", "top-100 retrieval": ""},
     ),
 }
 
@@ -173,43 +188,49 @@ def yago_quarter(data: Path) -> None:
         report(f"The authors' {name}-{paper.dim}: a step, seconds", step, "", beside)
 
 
-def against_earlier(release: str, data: Path) -> None:
+def _train(work: Path, *arguments: object, **environment: str) -> Finished:
+    shutil.rmtree(work / "model", ignore_errors=True)
+    return command("train", *arguments, "--out", work / "model", *_PLAIN, **environment)
+
+
+def _measure(compared: _Compared, data: Path, work: Path, source: Path, cache: str) -> dict:
+    version = {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": str(work / cache)}
+    train, runs = partial(_train, work, data / WN18RR, *compared.settings, **version), 1
+    if "the command" in compared.targets:
+        train("--epochs", 1)  # compiles; a small graph would leave some kernels out
+        runs = 3
+    done = sorted((train() for _ in range(runs)), key=lambda run: run.seconds)[runs // 2]
+    script = Path(__file__).with_name("loaded_model.py")
+    times = run(script, work / "model", compared.repeats, "--json", **version).value
+    return times | {"the command": done.seconds, "mrr": done.value["test"]["mrr"]}
+
+
+def against_earlier(compared: _Compared, earlier: Path, work: Path, data: Path) -> None:
     """Each version trains its own model, so its test MRR stands beside its times."""
-    with TemporaryDirectory() as folder:
-        work = Path(folder)
-        versions = [
-            {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": str(work / name)}
-            for name, source in (("old", source_of(release, work)), ("new", REPOSITORY / "src"))
-        ]
+    old = _measure(compared, data, work, earlier, "old")
+    new = _measure(compared, data, work, REPOSITORY / "src", "new")
+    for key, target in compared.targets.items():
+        beside = f"{new[key]:.3g} s; was {old[key]:.3g} s"
+        report(f"{compared.title}, {key}, × the earlier", old[key] / new[key], target, beside)
+    target = "≥ 0.473" if "the command" in compared.targets else ""
+    report(f"{compared.title}, test MRR", new["mrr"], target, f"was {old['mrr']:.4f}")
 
-        def train(*arguments: object, **version: str) -> Finished:
-            shutil.rmtree(work / "model", ignore_errors=True)
-            return command("train", *arguments, "--out", work / "model", *_PLAIN, **version)
 
-        def measure(version: dict[str, str], settings: tuple[object, ...], repeats: int) -> dict:
-            train("--epochs", 1, *settings[:4], **version)  # compiles, on the bundled sample
-            done = train(data / WN18RR, *settings, **version)
-            script = Path(__file__).with_name("loaded_model.py")
-            times = run(script, work / "model", repeats, "--json", **version).value
-            return times | {"the command": done.seconds, "mrr": done.value["test"]["mrr"]}
-
-        for name, (settings, repeats, targets) in _COMPARED.items():
-            old, new = (measure(version, settings, repeats) for version in versions)
-            for key, target in targets.items():
-                beside = f"{new[key]:.3g} s; was {old[key]:.3g} s"
-                report(f"{name}, {key}, × the earlier", old[key] / new[key], target, beside)
-            target = "≥ 0.473" if "the command" in targets else ""
-            report(f"{name}, test MRR", new["mrr"], target, f"was {old['mrr']:.4f}")
-        first, later = (train(NUMBA_CACHE_DIR=str(work / "empty")) for _ in range(2))
+def first_run(work: Path, data: Path) -> None:
+    """What compiling adds to the default run on the bundled sample."""
+    first, later = (_train(work, NUMBA_CACHE_DIR=str(work / "empty")) for _ in range(2))
     report("The default run's extra seconds, the first time", first.seconds - later.seconds, "≤ 25")
 
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(add_help=False)
     options.add_argument("--earlier", help="compare only with this checkout's folder, or commit")
-    if earlier := options.parse_known_args()[0].earlier:
-        parts = {"against_earlier": partial(against_earlier, earlier)}
-    else:
-        alone = roth_kernels, hake_kernels, roth_command, hake_command, yago_quarter
-        parts = {part.__name__: part for part in alone}
-    main(__doc__, parts, options=options)
+    with TemporaryDirectory() as folder:
+        if release := options.parse_known_args()[0].earlier:
+            places = source_of(release, Path(folder)), Path(folder)
+            parts = {name: partial(against_earlier, x, *places) for name, x in _COMPARED.items()}
+            parts["first_run"] = partial(first_run, Path(folder))
+        else:
+            alone = roth_kernels, hake_kernels, roth_command, hake_command, yago_quarter
+            parts = {part.__name__: part for part in alone}
+        main(__doc__, parts, options=options)

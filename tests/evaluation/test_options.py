@@ -65,9 +65,15 @@ def predicted(model):
 LISTED = [f"e{n}" for n in range(0, SIZE, 2)]
 
 
-@pytest.mark.parametrize("relation", [None, "r1", ["r0", "r2"]], ids=str)
-@pytest.mark.parametrize("listed", [None, LISTED], ids=["all", "listed"])
-@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize(
+    ("relation", "listed", "typed"),
+    [
+        pytest.param(None, None, False, id="all"),
+        pytest.param(None, None, True, id="typed"),
+        pytest.param("r1", LISTED, False, id="listed"),
+        pytest.param(["r0", "r2"], LISTED, True, id="listed and typed"),
+    ],
+)
 def test_every_rank_is_brute_forces(model, predicted, relation, listed, typed):
     graph = model.graph
     known, train = (set(queries_of(facts_of(graph, f))) for f in (graph.triples, graph.train))

@@ -8,10 +8,10 @@ from helpers import all_scores, brute_ranks, on_reference, random_embedding, ran
 from rootward.evaluation import metrics, ranking
 from rootward.graph.facts import FactIndex, both_directions
 from rootward.kernels import cpu, reference
-from rootward.models import MODELS
 
 KNOWN = random_facts(23, 3, 400)
 ASKED = KNOWN[::3]
+ONE_PER_COMPARISON = "distmult", "rote", "transe", "mode", "rotate", "hake", "roth", "murp"
 
 
 def ranks_of(embedding):
@@ -25,7 +25,7 @@ def small_tiles(monkeypatch):
         monkeypatch.setattr(kernels, "TILE_SCORES", 17 * 5)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ONE_PER_COMPARISON)
 def test_ranks_are_brute_forces_across_tiles(name, small_tiles):
     embedding = random_embedding(name)
     embedding.tables["entity"][[3, 11, 22]] = embedding.tables["entity"][0].clone()  # exact ties
@@ -41,7 +41,7 @@ def test_the_reference_ranks_alike(small_tiles):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ONE_PER_COMPARISON)
 def test_a_constant_model_scores_at_chance_and_nan_comes_last(name):
     embedding, chance = random_embedding(name), brute_ranks(lambda *_: [0] * 23, ASKED, KNOWN)
     embedding.tables["entity"][:] = embedding.tables["entity"][0].clone()

@@ -10,6 +10,7 @@ from rootward.graph.facts import FactIndex, both_directions
 from rootward.kernels.cpu import screening
 from rootward.models import retrieval
 from rootward.progress import unwatched
+from rootward.training.resources import using_threads
 
 ENTITIES, RELATIONS, TOP = 1203, 3, 9
 # A model for each bound. Some have ragged planes, and HAKE's chunks are shorter.
@@ -26,9 +27,11 @@ SCREENED = {
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     """Several slabs and batches, and some lists that are too long."""
-    for name, size in {"_SLAB": 500, "_BATCH": 70, "_MOST_UNDECIDED": 400}.items():
+    for name, size in {"_SLAB": 500, "_SAMPLE": 40, "_BATCH": 70, "_MOST_UNDECIDED": 400}.items():
         monkeypatch.setattr(screening, name, size)
     monkeypatch.setattr(retrieval, "_FEWEST_SCREENED_CANDIDATES", 1)
+    with using_threads(3):
+        yield
 
 
 def embedding_of(name, scale=0.4):

@@ -15,9 +15,8 @@ from rootward.api.seeds import SeedRuns
 from rootward.arguments import check_type, checked
 from rootward.errors import ArgumentError, InputError
 from rootward.evaluation.metrics import PER_QUERY
-from rootward.evaluation.protocol import filtered_answers
+from rootward.evaluation.protocol import RankingTask, filtered_answers
 from rootward.evaluation.significance import holm, paired_bootstrap
-from rootward.evaluation.trained import RankingTask
 from rootward.graph.graph import SPLITS, Graph, extent
 from rootward.graph.mirrors import pair_codes
 from rootward.graph.readers import Source
@@ -85,7 +84,8 @@ def compare(
     rows, values = [], []
     for name, own in runs.items():
         with reporter.task(f"Ranking with {name}") as advance:
-            ranks = np.array([task.ranks(trained, advance)[0] for trained in own])
+            measured = ((run.evaluation_embedding, run.evaluation_pipeline) for run in own)
+            ranks = np.array([task.ranks(*model, advance)[0] for model in measured])
         values.append(PER_QUERY[metric](ranks))
         means = {key: of_ranks(ranks).mean() for key, of_ranks in PER_QUERY.items()}
         std = values[-1].mean(1).std(ddof=1) if len(own) > 1 else np.nan

@@ -9,8 +9,7 @@ from rootward.api import inputs
 from rootward.completion.predicting import fact_table
 from rootward.errors import ArgumentError, InputError
 from rootward.evaluation.metrics import Metrics, Ranks
-from rootward.evaluation.protocol import untrained
-from rootward.evaluation.trained import RankingTask
+from rootward.evaluation.protocol import RankingTask, untrained
 from rootward.graph.directed import side_of
 from rootward.graph.facts import Triples, as_facts
 from rootward.graph.readers import Source
@@ -80,7 +79,7 @@ class Selection(NamedTuple):
 def evaluate(trained: Trained, selection: Selection, ranks: bool, reporter: Reporter) -> Metrics:
     task, trained_on = selection.task(trained)
     with reporter.task("Ranking") as advance:
-        found = task.ranks(trained, advance)
+        found = task.ranks(trained.evaluation_embedding, trained.evaluation_pipeline, advance)
     metrics = task.metrics(*found)
     if selection.triples is not None:
         metrics["trained_on"] = trained_on

@@ -24,7 +24,7 @@ PER_QUERY: dict[str, Callable[[Ranks], Ranks]] = {
 
 
 def summarise(ranks: Ranks, facts: Triples) -> Metrics:
-    """Of a rank for each fact, or of two in the order of `both_directions`.
+    """The metrics of one rank for each fact, or of two in the order of `both_directions`.
 
     A NaN marks a query that is not asked.
     """
@@ -59,14 +59,14 @@ def mean_interval(values: NDArray[np.float64], clusters: NDArray[np.integer]) ->
 
 
 def by_side(ranks: Ranks, facts: Triples) -> dict[str, Metrics]:
-    """Of ranks in the order of `both_directions`. A side is named for the entity that is sought."""
+    """`summarise` for each side, which is named for the entity that is sought."""
     tails, heads = np.split(ranks, 2)
     sides = {"head": heads, "tail": tails}
     return {side: summarise(own, facts) for side, own in sides.items() if not np.isnan(own).all()}
 
 
 def by_relation(ranks: Ranks, facts: Triples) -> dict[int, Metrics]:
-    """Of ranks in the order of `both_directions`."""
+    """`summarise` and `by_side` for each relation that the facts have."""
     order = np.argsort(facts[:, 1], kind="stable")
     present, starts = np.unique(facts[order, 1], return_index=True)
     found = {}

@@ -12,11 +12,12 @@ _FEWEST_FACTS = 200
 
 
 def most_recorded(graph: Graph) -> int:
+    """The most facts of one split that `train` ranks."""
     return max(_FEWEST_FACTS, _MOST_PAIRS // (2 * len(graph.entities)))
 
 
 def recorded_facts(graph: Graph) -> dict[str, Triples]:
-    """Of `valid` and of `test`, where the graph has them."""
+    """The facts to rank for `valid` and for `test`. An empty split is left out."""
     splits = {name: graph.split(name) for name in ("valid", "test")}
     return {name: sample(own, most_recorded(graph)) for name, own in splits.items() if len(own)}
 

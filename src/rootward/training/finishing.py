@@ -7,7 +7,6 @@ import numpy as np
 from rootward.evaluation.metrics import Metrics
 from rootward.evaluation.protocol import evaluate
 from rootward.evaluation.recorded import recorded_facts
-from rootward.evaluation.shortlists import evaluate_pipeline, evaluate_retrieved
 from rootward.evidence.source import Evidence
 from rootward.graph.facts import Triples
 from rootward.progress import Reporter
@@ -33,12 +32,8 @@ def with_second_stage(trained: Trained, limits: TimeLimits, reporter: Reporter) 
         trained.evaluation_pipeline = pipeline  # it need not be built again
 
     def metrics_of(facts: Triples) -> Metrics:
-        at_hand = outcome.retrieved if np.array_equal(facts, outcome.fitted) else None
-        if pipeline:
-            return evaluate_pipeline(pipeline, facts, reporter, at_hand)
-        if at_hand:
-            return evaluate_retrieved(graph, facts, at_hand)
-        return evaluate(embedding, graph, facts, reporter)
+        retrieved = outcome.retrieved if np.array_equal(facts, outcome.fitted) else None
+        return evaluate(embedding, graph, facts, reporter, pipeline, retrieved)
 
     metrics = {name: metrics_of(facts) for name, facts in recorded_facts(graph).items()}
     trained.record = trained.record.changed(**metrics)

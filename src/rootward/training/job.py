@@ -5,7 +5,7 @@ import statistics
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -35,14 +35,11 @@ from rootward.training.fitting import Fit, choose_model, fit_embedding, initial_
 from rootward.training.loop import History
 from rootward.training.resources import TimeLimits, using_threads
 
-if TYPE_CHECKING:
-    pass
-
 # With fewer validation facts, chance would choose the best check.
 _MIN_VALIDATION_FACTS = 50
 # Each validation ranks at most this many pairs of a query and a candidate, or 200 facts.
 _VALIDATION_PAIRS = 2 * 10**9
-RANKER_SHARE, _PLACER_SHARE = 0.15, 0.05  # of a time limit
+_RANKER_SHARE, _PLACER_SHARE = 0.15, 0.05  # of a time limit
 
 
 def validation_size(graph: Graph, settings: Settings) -> int:
@@ -61,7 +58,7 @@ class Job:
     started: float = field(default_factory=time.monotonic)
     earlier: Trained | None = None  # the model to start from
     processes: ProcessGroup = SINGLE_PROCESS
-    callback: Callback | None = None  # sees the fit that is measured
+    callback: Callback | None = None  # is called during the first fit only
 
     @classmethod
     def plan(
@@ -76,10 +73,8 @@ class Job:
         if earlier:
             given = warm_start.settings_after(earlier, given)
             kind = kind or type(earlier.embedding.model)
-        started, model = (
-            time.monotonic(),
-            choose_model(graph, given.with_evidence(), processes.size, kind),
-        )
+        started = time.monotonic()
+        model = choose_model(graph, given.with_evidence(), processes.size, kind)
         if earlier:
             warm_start.refuse_other_parameters(earlier, model)
         if note := untraced_note(model):
@@ -200,10 +195,8 @@ class Job:
         """The same schedule on all facts, up to the point where validation was best."""
         if checkpoints:
             checkpoints.first_fit = FirstFit(first.tables, record)
-        facts, source = (
-            answering_facts(self.graph),
-            self.earlier.embedding if self.earlier else None,
-        )
+        facts = answering_facts(self.graph)
+        source = self.earlier.embedding if self.earlier else None
         return self._train(
             "Fitting all facts", facts, source, reporter, checkpoints, stop_at=record.best_progress
         ).embedding
@@ -237,11 +230,11 @@ class Job:
 
     @property
     def _time_limits(self) -> TimeLimits:
-        """The fits get equal time, so the metrics and the ranker are of a model like the last."""
+        """All fits get equal time, so that the measured model resembles the one that answers."""
         if not (limit := self.model.settings.time_limit):
             return TimeLimits()
-        each_fit = (0.9 - RANKER_SHARE * self.reranks) * limit / self.fits
-        return TimeLimits(each_fit, RANKER_SHARE * limit, _PLACER_SHARE * limit)
+        each_fit = (0.9 - _RANKER_SHARE * self.reranks) * limit / self.fits
+        return TimeLimits(each_fit, _RANKER_SHARE * limit, _PLACER_SHARE * limit)
 
     def _restored(self, saved: FirstFit) -> tuple[Embedding, TrainingRecord]:
         device = choose_device(self.model.settings.device)
@@ -252,7 +245,7 @@ class Job:
         self, embedding: Embedding, history: History, reporter: Reporter
     ) -> TrainingRecord:
         graph, notes, most = self.graph, list(self.notes), most_recorded(self.graph)
-        # The second stage measures the embedding too, in the pass that retrieves its candidates.
+        # With a ranker, the metrics are taken after it is fitted, and include the embedding's.
         metrics = {} if self.reranks else embedding_metrics(embedding, graph, reporter)
         for name in ("valid", "test"):
             if most < len(graph.split(name)):

@@ -118,10 +118,7 @@ class SecondStage:
         retriever, valid = self._whole, sample(graph.valid, self._most_facts)
         directed = both_directions(valid)
         with reporter.task("Retrieving for the validation facts") as advance:
-            # The test split filters the embedding's ranks here, which only the metrics use.
-            retrieved = list(
-                retrieve(retriever, directed, filtered_answers(graph, directed), advance)
-            )
+            retrieved = list(retrieve(retriever, directed, advance))
         true = filtered_answers(graph, directed, ("train", "valid"))
         hold_outs = [self._labelled(retriever, retrieved, true), *self._from_folds()]
         batches = [batch for part in hold_outs for batch in part.batches]
@@ -186,7 +183,7 @@ class SecondStage:
             directed = both_directions(sample(graph.train[fold.held_out], self._most_facts))
             true = filtered_answers(graph, directed, ("train", "valid"))
             retriever = self._retriever(facts, embedding)
-            yield self._labelled(retriever, list(retrieve(retriever, directed, true)), true)
+            yield self._labelled(retriever, list(retrieve(retriever, directed)), true)
 
     @cached_property
     def _stated(self) -> FactIndex:

@@ -33,7 +33,7 @@ def count_in_spans(
     """`count_rivals`, where target i has the scores.flatten()[start[i]:stop[i]]."""
     known = known or Known(torch.empty(0, dtype=torch.int32), start, start)
     counts = torch.empty(len(targets), dtype=torch.float64)
-    _count(*map(view, (scores.flatten(), start, stop, targets, *known, counts)), first_id)
+    _count(first_id, *map(view, (scores.flatten(), start, stop, targets, *known, counts)))
     return counts
 
 
@@ -60,8 +60,8 @@ def keep_best_listed(
     threads, pending = min(torch.get_num_threads(), len(scores)), _MOST_PENDING + WIDE
     keys = np.empty((threads, 1 + top + pending), np.int64)
     waiting = np.empty((threads, 2, pending), np.int64)
-    given = map(view, (scores, scores.view(torch.int32), listed, widths, columns, *known))
-    _keep_best(*given, view(best), view(best.view(torch.int32)), view(places), top, keys, waiting)
+    given = scores, scores.view(torch.int32), listed, widths, columns, *known
+    _keep_best(top, keys, waiting, *map(view, (*given, best, best.view(torch.int32), places)))
 
 
 @inline
@@ -81,6 +81,7 @@ def _half_points(score: float, target: float) -> Any:
 
 @threaded_kernel
 def _count(
+    first_id: int,
     scores: Array,
     left: Array,
     right: Array,
@@ -89,7 +90,6 @@ def _count(
     start: Array,
     stop: Array,
     counts: Array,
-    first_id: int,
 ) -> None:
     for i in prange(len(targets)):
         row, target, points = scores[left[i] : right[i]], targets[i], np.int32(0)
@@ -104,6 +104,9 @@ def _count(
 
 @threaded_kernel
 def _keep_best(
+    top: int,
+    all_keys: Array,
+    waiting: Array,
     scores: Array,
     score_bits: Array,
     listed: Array,
@@ -115,10 +118,8 @@ def _keep_best(
     best: Array,
     best_bits: Array,
     places: Array,
-    top: int,
-    all_keys: Array,
-    waiting: Array,
 ) -> None:
+    """The `bits` are the same floats, seen as integers. Each thread has its own workspace."""
     for thread in prange(len(all_keys)):
         keys, pending = all_keys[thread], waiting[thread, 0]
         for row in range(*share(len(scores), thread, len(all_keys))):
@@ -168,7 +169,7 @@ def _merge(new: Array, bits: Array, places: Array, keys: Array) -> None:
     old, left = len(bits), len(new)
     while left:
         key, new_key = keys[np.uint64(old)], new[np.uint64(left - 1)]  # unsigned never wraps
-        keys[np.uint64(old + left)], is_old = min(key, new_key), np.int64(key < new_key)
+        keys[np.uint64(old + left)], is_old = min(key, new_key), int(key < new_key)
         old, left = old - is_old, left - 1 + is_old
     for i in range(len(bits)):
         score = keys[i + 1] >> 32
