@@ -1,12 +1,14 @@
-"""Every call and command, on graphs and at dimensions that nothing was tuned on.
+"""Calls against their arithmetic, on graphs and at dimensions that nothing was tuned on.
 
 A call's *arithmetic* is its pairs of a query and a candidate, at the rate of one large, even tile
-of the same model; a pair that is differentiated counts three times.
+of the same model; a pair that is differentiated counts three times. That of `audit` also has its
+shortlists, at the rate of one full batch. growth.py times the ranker's other features.
 """
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,11 +20,17 @@ from common import command, main, report, seconds
 from graphs import write_hierarchy, write_hub
 
 import rootward
+from rootward.completion.knowledge import Knowledge
+from rootward.graph.facts import both_directions
 from rootward.kernels.recorded.scoring import RecordedScorer
 from rootward.models import MODELS
 from rootward.models.embedding import Embedding
+from rootward.models.retrieval import query_batches
+from rootward.progress import SILENT
+from rootward.reranking.pipeline import Pipeline
+from rootward.reranking.retriever import QUERIES_AT_ONCE
 from rootward.training.fitting import choose_model, fit_embedding
-from rootward.training.sampling import Batch, seeded
+from rootward.training.sampling import seeded
 from rootward.training.step import Stepper
 
 _IRI = "http://purl.example.org/an/ontology/with/a/long/and/deeply/nested/path/" * 3
@@ -39,24 +47,36 @@ GRAPHS: dict[str, tuple[Callable[[Path], None], str, int]] = {
         34,
     ),
     "hub": (partial(write_hub, spokes=100_000), "mure", 34),
-    "long_iris": (partial(write_hierarchy, entities=300_000, facts=10**6, prefix=_IRI), "roth", 34),
+    "long_iris": (
+        partial(write_hierarchy, entities=100_000, facts=300_000, prefix=_IRI),
+        "roth",
+        34,
+    ),
 }
 
 
 @contextmanager
-def counting_pairs() -> Iterator[list[int]]:
-    pairs, score, learn = [0], RecordedScorer.score, Stepper.__call__
+def counting() -> Iterator[Counter]:
+    """Counts the pairs that are `trained` and `scored`, and the `shortlists`."""
+    counts = Counter()
 
-    def scored(scorer: RecordedScorer, lookups: list, *rest: torch.Tensor) -> torch.Tensor:
-        pairs[0] += len(lookups[0].ids) * rest[-1].shape[1]
-        return score(scorer, lookups, *rest)
+    def counted(owner: type, method: str, name: str, size: Callable) -> AbstractContextManager:
+        original = getattr(owner, method)
 
-    def learned(stepper: Stepper, batch: Batch, *rest: float) -> torch.Tensor:
-        pairs[0] += 3 * batch.anchors.shape[0] * batch.negatives.shape[1]
-        return learn(stepper, batch, *rest)
+        def call(self: object, *arguments: object, **options: object) -> object:
+            counts[name] += size(*arguments)
+            return original(self, *arguments, **options)
 
-    with patch.object(RecordedScorer, "score", scored), patch.object(Stepper, "__call__", learned):
-        yield pairs
+        return patch.object(owner, method, call)
+
+    with (
+        counted(
+            Stepper, "__call__", "trained", lambda b, *_: len(b.anchors) * b.negatives.shape[1]
+        ),
+        counted(RecordedScorer, "score", "scored", lambda q, *r: len(q[0].ids) * r[-1].shape[1]),
+        counted(Pipeline, "scored", "shortlists", len),
+    ):
+        yield counts
 
 
 def seconds_per_pair(name: str, dim: int) -> float:
@@ -66,55 +86,22 @@ def seconds_per_pair(name: str, dim: int) -> float:
     return seconds(lambda: sum(1 for _ in tiles()), 5) / (1024 * 4096)
 
 
-def calls(path: Path, work: Path, name: str, dim: int) -> dict[str, tuple[Callable, tuple]]:
-    """Each feature's call and its command, in an order in which they can run."""
-    graph, folder = rootward.read_graph(path), work / "model"
-    head, relation = graph.entities.ids[7], graph.relations.ids[0]
-    rows = path.read_text("utf-8").splitlines(keepends=True)
-    (facts := work / "facts.tsv").write_text("".join(rows[:10_000]), "utf-8")
-    (new := work / "new.tsv").write_text("".join("new " + row for row in rows[:100]), "utf-8")
+def calls(path: Path, work: Path, name: str, dim: int) -> dict[str, Callable[[], object]]:
+    """In an order in which they can run."""
+    folder, relation = work / "model", "relation_0"
+    rows = path.read_text("utf-8").splitlines(keepends=True)[:100]
+    (new := work / "new.tsv").write_text("".join("new " + row for row in rows), "utf-8")
     settings = {"model": name, "dim": dim, "epochs": 3, "device": "cpu"}
-    flags = [part for key, value in settings.items() for part in (f"--{key}", value)]
     model, anew = partial(rootward.load, folder, "cpu"), {"overwrite": True}
-    asking, out = (folder, "--device", "cpu"), ("--overwrite", "--out")
     return {
-        "inspect": (lambda: rootward.inspect(path), (path,)),
-        "train": (
-            lambda: rootward.train(path, out=folder, progress=False, **settings, **anew),
-            (path, *flags, "--quiet", *out, folder),
-        ),
-        "evaluate": (lambda: model().evaluate(progress=False), asking),
-        "predict": (
-            lambda: model().predict(head, relation),
-            (*asking, "--head", head, "--relation", relation),
-        ),
-        "score": (lambda: model().score_table(facts), (*asking, facts)),
-        "suggest": (lambda: model().suggest(progress=False), (*asking, "--quiet")),
-        "audit": (
-            lambda: model().audit(folds=2, progress=False),
-            (*asking, "--folds", 2, "--quiet"),
-        ),
-        "extend": (
-            lambda: model().extend(new, progress=False).save(work / "grown", **anew),
-            (*asking, new, "--quiet", *out, work / "grown"),
-        ),
-        "similar": (lambda: model().similar(head), (folder, head)),
-        "levels": (
-            lambda: rootward.write_table(model().levels(), work / "l.tsv", **anew),
-            (folder, *out, work / "l.tsv"),
-        ),
-        "plot": (
-            lambda: model().plot("disk", relation=relation).savefig(work / "p.png"),
-            (folder, "disk", "--relation", relation, *out, work / "p.png"),
-        ),
-        "report": (
-            lambda: model().report(work / "r.html", **anew),
-            (folder, *out, work / "r.html"),
-        ),
-        "export": (
-            lambda: model().export("parquet", work / "v.parquet", **anew),
-            (folder, "--format", "parquet", *out, work / "v.parquet"),
-        ),
+        "inspect": lambda: rootward.inspect(path),
+        "train": lambda: rootward.train(path, out=folder, progress=False, **settings, **anew),
+        "evaluate": lambda: model().evaluate(progress=False),
+        "extend": lambda: model().extend(new, progress=False).save(work / "grown", **anew),
+        "levels": lambda: rootward.write_table(model().levels(), work / "l.tsv", **anew),
+        "plot": lambda: model().plot("disk", relation=relation).savefig(work / "p.png"),
+        "report": lambda: model().report(work / "r.html", **anew),
+        "export": lambda: model().export("parquet", work / "v.parquet", **anew),
     }
 
 
@@ -123,17 +110,41 @@ def on_graph(kind: str, data: Path) -> None:
     with TemporaryDirectory() as folder:
         work = Path(folder)
         GRAPHS["tiny"][0](path := work / "graph.tsv")
-        for call, _ in calls(path, work, name, dim).values():  # imports, and compiles
+        for call in calls(path, work, name, dim).values():  # imports, and compiles
             call()
         write(path)
         rate = seconds_per_pair(name, dim)
-        for feature, (call, arguments) in calls(path, work, name, dim).items():
-            with counting_pairs() as pairs:
+        for feature, call in calls(path, work, name, dim).items():
+            with counting() as counts:
                 taken = seconds(call)
-            beside = f"the command takes {command(feature, *arguments).seconds:.1f} s"
-            if pairs[0] * rate > 0.2:
-                beside += f"; {taken / (pairs[0] * rate):.1f} × its arithmetic"
-            report(f"{kind}, {name}-{dim}: {feature}, seconds", taken, "", beside)
+            arithmetic = (3 * counts["trained"] + counts["scored"]) * rate
+            _report_call(f"{kind}, {name}-{dim}: {feature}", taken, arithmetic)
+
+
+def _report_call(work: str, taken: float, arithmetic: float) -> None:
+    """Fixed costs decide the time of a call with little arithmetic, so that has no target."""
+    if arithmetic > 0.2:
+        report(f"{work}, × its arithmetic", taken / arithmetic, "≤ 3", f"{taken:.2f} s")
+    else:
+        report(f"{work}, seconds", taken, "", f"its arithmetic takes {arithmetic:.2f} s")
+
+
+def audit(data: Path) -> None:
+    for name, dim in (("roth", 34), ("hake", 250)):
+        with TemporaryDirectory() as folder:
+            write_hub(path := Path(folder, "graph.tsv"), 2000)
+            settings = {"model": name, "dim": dim, "epochs": 10, "evidence": "graph"}
+            model = rootward.train(path, device="cpu", progress=False, **settings)
+        pipeline = Knowledge.of(model._trained, SILENT).scorer.pipeline
+        queries = np.random.default_rng(0).permutation(both_directions(model.graph.train))
+        batch = next(query_batches(queries[:QUERIES_AT_ONCE])).queries
+        per_shortlist = seconds(partial(pipeline.scored, batch), 3) / len(batch)
+        with counting() as counts:
+            taken = seconds(partial(model.audit, folds=2, progress=False))
+        training = 3 * counts["trained"] * seconds_per_pair(name, dim)
+        _report_call(
+            f"hub, {name}-{dim}: audit", taken, training + counts["shortlists"] * per_shortlist
+        )
 
 
 def models(data: Path) -> None:
@@ -146,13 +157,13 @@ def models(data: Path) -> None:
         for dim in (34, 250):
             settings = rootward.Settings(model=name, dim=dim, epochs=4, device="cpu")
             model = choose_model(graph, settings)
-            with counting_pairs() as pairs:
+            with counting() as counts:
                 epoch = sorted(fit_embedding(model, graph.train).history.epoch_seconds)[1]
             rate = seconds_per_pair(name, dim)
             beside = f"ranking takes {rate / dim / even:.1f} × dim 256's time for a coordinate"
             report(
                 f"{name}-{dim}: an epoch, × its arithmetic",
-                4 * epoch / (pairs[0] * rate),
+                4 * epoch / (3 * counts["trained"] * rate),
                 "≤ 3",
                 beside,
             )
@@ -175,4 +186,7 @@ def notebook(data: Path) -> None:
 
 if __name__ == "__main__":
     on_graphs = {kind: partial(on_graph, kind) for kind in GRAPHS}
-    main(__doc__, {"start_up": start_up, "models": models, "notebook": notebook} | on_graphs)
+    main(
+        __doc__,
+        {"start_up": start_up, "models": models, "audit": audit, "notebook": notebook} | on_graphs,
+    )

@@ -205,15 +205,17 @@ def _encode(tokenised: _Tokenised, families: dict[str, _Family]) -> Matrices:
     columns = families["characters"].columns(hashes)
     add_scaled("characters", "characters", rows, columns, families["characters"].rarity(columns), 2)
 
-    for kind, hashes_of, suffix in (("prefixes", 2, " prefixes"), ("words", 1, "")):
+    for kind, field, suffix in (("prefixes", "prefixes", " prefixes"), ("words", "stems", "")):
         family = families[kind]
-        of_labels, of_definitions = (family.columns(w[hashes_of]) for w in (labels, definitions))
+        of_labels = family.columns(getattr(labels, field))
+        of_definitions = family.columns(getattr(definitions, field))
         rarity = family.rarity(of_labels)
         add_scaled(f"name{suffix}", kind, owners[in_name], of_labels[in_name], rarity[in_name], 1)
         add("label prefixes" if suffix else "labels", kind, owners, of_labels, 1)
         add(f"definition{suffix}", kind, definitions.rows, of_definitions, 1)
 
-    # A common word hardly counts as a step into the definition.
+    # From here on the tokens are words. A word's weight in `opening` falls with the rare words that
+    # come before it.
     steps = family.rarity(of_definitions)
     before = np.cumsum(steps) - steps
     opening = 1 / (1 + before - before[np.searchsorted(definitions.rows, definitions.rows)])
@@ -229,29 +231,25 @@ def _encode(tokenised: _Tokenised, families: dict[str, _Family]) -> Matrices:
     rows, columns = tokenised.phrases[0], phrases.columns(tokenised.phrases[1])
     # A label that several entities share says less of each.
     sharing = np.maximum(np.append(phrases.counts, 0)[columns], 1) ** -0.25
-    add(
-        "called",
-        "phrases",
-        tokenised.owners[rows],
-        columns,
-        np.where(rows < size, 1, _SYNONYM) * sharing,
-    )
+    of_label = np.where(rows < size, 1, _SYNONYM) * sharing
+    add("called", "phrases", tokenised.owners[rows], columns, of_label)
 
     starts, stops, columns = _mentions(definitions, phrases)
-    rows, weights_ = definitions.rows[starts], opening[starts]
-    add("mentions", "phrases", rows, columns, weights_)
+    rows, earliness = definitions.rows[starts], opening[starts]
+    add("mentions", "phrases", rows, columns, earliness)
+    # A mention is full unless it lies inside an earlier or longer one.
     full = stops > np.maximum.accumulate(np.append(0, stops))[:-1]
-    add("full mentions", "phrases", rows[full], columns[full], weights_[full])
+    add("full mentions", "phrases", rows[full], columns[full], earliness[full])
     ends = definitions.phrase_ends()
     add("genus", "words", definitions.rows[ends == 1], of_definitions[ends == 1], 1)
     last = np.flatnonzero(ends[stops - 1])
     add("head mentions", "phrases", rows[last], columns[last], ends[stops[last] - 1] ** -2.0)
     after = full & definitions.follow_of()[starts] & (definitions.positions[starts] > 0)
-    add("mentions after of", "phrases", rows[after], columns[after], weights_[after])
+    add("mentions after of", "phrases", rows[after], columns[after], earliness[after])
 
     starts, stops, columns = _mentions(labels, phrases)
     shares = (stops - starts) / counts[starts]
-    columns[shares == 1] = -1
+    columns[shares == 1] = -1  # a label does not contain itself
     shares *= np.where(in_name[starts], 1, _SYNONYM)
     add("contains", "phrases", owners[starts], columns, shares)
     at_end = positions[stops - 1] == counts[starts] - 1

@@ -1,5 +1,6 @@
 """From entities' text to tokens: words, runs of words, and runs of characters, each as a hash."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -105,20 +106,19 @@ def character_runs(names: pa.Array) -> tuple[Array, Array]:
     """(rows, hashes) of every 3 and 4 characters in a row, with a space around each name."""
     cleaned = _normalised(names, _MOST_NAME_CHARACTERS).to_pylist()
     rows, codes = _code_points([f" {name} " for name in cleaned])
-    found = [(rows[starts], hashes) for _, starts, hashes in runs(rows, codes, 4)[2:]]
+    found = [(rows[starts], hashes) for size, starts, hashes in runs(rows, codes, 4) if size > 2]
     return np.concatenate([rows for rows, _ in found]), np.concatenate([h for _, h in found])
 
 
-def runs(rows: Array, hashes: Array, longest: int) -> list[tuple[int, Array, Array]]:
+def runs(rows: Array, hashes: Array, longest: int) -> Iterator[tuple[int, Array, Array]]:
     """For each length from 1: (length, starts, hashes) of the runs that lie within one row."""
-    found, starts, combined = [], np.arange(len(rows)), np.zeros(len(rows), np.uint64)
+    starts, combined = np.arange(len(rows)), np.zeros(len(rows), np.uint64)
     for length in range(1, longest + 1):
         inside = rows[np.minimum(starts + length - 1, len(rows) - 1)] == rows[starts]
         inside &= starts + length <= len(rows)
         starts = starts[inside]
         combined = combined[inside] * _MULTIPLIER + hashes[starts + length - 1]
-        found.append((length, starts, combined))
-    return found
+        yield length, starts, combined
 
 
 def whole_rows(rows: Array, hashes: Array) -> tuple[Array, Array]:
