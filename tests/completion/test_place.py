@@ -90,6 +90,21 @@ def test_a_new_term_gets_its_parent_and_its_other_relations(model):
     assert model.record["placement"]["hits@1"] > 0.9
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["head noun last", "head noun first"])
+def test_a_term_goes_under_its_head_noun_and_not_under_a_longer_modifier(step):
+    def spelled(name):
+        return " ".join(name.split()[::step])
+
+    names = NAMES[["id"]].assign(name=NAMES["name"].map(spelled))
+    model = rootward.train(rootward.read_graph(TREE, names=names), **LAZY)
+    if step == 1:
+        table = model.place(name="hollow bone nerve", progress=False)
+        assert table["tail_name"][0].endswith("nerve")
+    table = model.place(name=spelled("quix hollow bone"), progress=False)
+    assert table["tail_name"][0] == spelled("hollow bone")
+    assert table["confidence"][0] > 0.8
+
+
 def test_a_relation_that_the_text_does_not_support_gets_little_confidence(model):
     table = model.place(name=NEW["name"], definition="A hollow gland.", relation="part_of")
     assert set(table["relation"]) == {"part_of"}

@@ -20,6 +20,13 @@ def product(text, left, right):
     return (text.matrices[left] @ text.matrices[right].T).toarray()
 
 
+def test_a_label_in_a_name_is_its_head_or_a_modifier():
+    names = ["digit", "tendon", "digit 3", "digit 3 tendon", "tendon of a digit"]
+    text = fitted(entities(names))
+    assert np.argwhere(product(text, "modifiers", "called")).tolist() == [[3, 0], [3, 2]]
+    assert np.argwhere(product(text, "heads", "called")).tolist() == [[2, 0], [3, 1], [4, 1]]
+
+
 @pytest.mark.parametrize(
     "names",
     [

@@ -144,7 +144,8 @@ class Placing:
             return Placed(no_triples(), np.empty(0, np.int64), np.empty(0), [], existing)
 
         lists, parent = retriever.shortlists(search, queries), self.links.questions.parent
-        logits, confidence = self.placer.scores(lists, queries[:, 1] == parent)
+        penalties = retriever.penalties(search, lists)
+        logits, confidence = self.placer.scores(lists, queries[:, 1] == parent, penalties)
         order = np.argsort(-logits, axis=1, kind="stable")
         candidates, confidence = (
             np.take_along_axis(part, order, 1) for part in (lists.candidates, confidence)

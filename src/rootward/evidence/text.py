@@ -95,6 +95,7 @@ class Text:
     | head mentions | phrases | mentions that end a noun phrase, the first of them most |
     | mentions after of | phrases | as the whole does in "part of a leaf" |
     | contains, ends with | phrases | others' labels in the name; at its end. By length |
+    | modifiers, heads | phrases | those in the name that a noun follows; that none follows |
     """
 
     families: dict[str, _Family]
@@ -254,6 +255,11 @@ def _encode(tokenised: _Tokenised, families: dict[str, _Family]) -> Matrices:
     add("contains", "phrases", owners[starts], columns, shares)
     at_end = positions[stops - 1] == counts[starts] - 1
     add("ends with", "phrases", owners[starts[at_end]], columns[at_end], shares[at_end])
+    modifies = labels.are_modifiers()[stops - 1]
+    is_head = ~modifies & ~labels.follow_of()[starts]
+    for name, has_role in (("modifiers", modifies), ("heads", is_head)):
+        chosen = has_role & in_name[starts]
+        add(name, "phrases", owners[starts[chosen]], columns[chosen], 1)
     return matrices
 
 

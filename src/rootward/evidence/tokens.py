@@ -23,6 +23,7 @@ _FUNCTION_WORDS = (
     "about are as at be between by can for from has have in into is of on that to used where which "
     "who whose with within without"
 )
+_NOUN = r"^\D{3,}$"
 _PREFIX = 5
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -47,6 +48,16 @@ class Words(NamedTuple):
         return np.asarray(
             is_last * (counts - (counts - is_last)[self.rows.searchsorted(self.rows)])
         )
+
+    def are_modifiers(self) -> Array:
+        """Whether each word is followed by a noun of its phrase, as "digit" is in "digit tendon".
+
+        A number or a letter is no noun, so "digit" is the head of "digit 3".
+        """
+        is_content = ~self._among(f"{_FUNCTION_WORDS} {_ARTICLES}")
+        is_noun = is_content & np.asarray(pc.match_substring_regex(self.spellings, _NOUN))
+        nouns, phrases = np.cumsum(is_noun), np.cumsum(~is_content | (self.positions == 0))
+        return np.asarray(nouns[np.searchsorted(phrases, phrases, "right") - 1] > nouns)
 
     def follow_of(self) -> Array:
         """Whether each word comes after "of", or after "of" and an article."""

@@ -26,15 +26,16 @@ class Placer:
     fitted: Fitted | None  # None where too few terms could be held out
     metrics: dict[str, Any] | None  # of the held-out terms' parents
 
-    def scores(self, lists: Shortlists, is_parent: Array) -> tuple[Array, Array]:
+    def scores(self, lists: Shortlists, is_parent: Array, penalties: Array) -> tuple[Array, Array]:
         """Each candidate's logit and its confidence, both (Q, K). An empty place has −∞."""
         candidates = lists.candidates
         if self.fitted is None:
-            blend = np.where(candidates == NONE, -np.inf, lists.features[..., 0])
+            blend = np.where(candidates == NONE, -np.inf, lists.features[..., 0]) - penalties
             return blend, np.full(blend.shape, np.nan)
         scaling, ranker, calibration = self.fitted
         inputs = inputs_of(scaling, lists, candidates, lists.features)
         logits = ranker.logits(lists.queries[:, 1], candidates, *inputs).mean(2, dtype=np.float64)
+        logits -= penalties
         weights = calibration[is_parent.astype(int), None]
         return logits, expit((confidence_inputs(logits) * weights).sum(2))
 

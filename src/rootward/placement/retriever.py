@@ -12,6 +12,7 @@ from rootward.evidence.similarity import answers_of_similar
 from rootward.evidence.source import Evidence
 from rootward.graph.directed import relation_of, reverse
 from rootward.placement.features import TermFeatures, feature_names
+from rootward.placement.head_nouns import HeadNouns
 from rootward.placement.links import Links
 from rootward.placement.search import Search, TermIndex
 from rootward.reranking.retriever import Shortlists, distinct_candidates
@@ -37,6 +38,7 @@ class TermRetriever:
         self.links, self.no_answer = links, links.size
         self.index = TermIndex(links, evidence, may_answer)
         self._features = TermFeatures(self.index, feature_names(evidence))
+        self._head_nouns = HeadNouns(self.index)
         self._busiest = busiest_anchors(links.answer_counts, _FREQUENT)
 
     def queries(self, search: Search, *, always_parent: bool) -> Queries:
@@ -76,3 +78,8 @@ class TermRetriever:
         features[..., -1] = ~is_real
         nothing = self.links.graph.index(self.links.facts[:0])
         return Shortlists(queries, candidates, features, nothing, nothing)
+
+    def penalties(self, search: Search, lists: Shortlists) -> Array:
+        """(Q, K): what is taken from each candidate's logit."""
+        entities = np.where(lists.candidates == self.no_answer, NONE, lists.candidates)
+        return self._head_nouns.penalties(search, lists.queries, entities)

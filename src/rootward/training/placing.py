@@ -29,7 +29,7 @@ from rootward.placement.placer import Fitted, Placer, confidence_inputs
 from rootward.placement.retriever import TermRetriever
 from rootward.placement.terms import Terms
 from rootward.progress import Advance
-from rootward.reranking.examples import MEMBERS, Examples, Labelled, fit_scaling, make_examples
+from rootward.reranking.examples import MEMBERS, Labelled, fit_scaling, make_examples
 from rootward.reranking.learning import Schedule, fit_ranker
 from rootward.settings import Settings
 from rootward.trained import answering_facts
@@ -51,6 +51,7 @@ class _Fold(NamedTuple):
 
     labelled: Labelled
     # For each query:
+    penalties: Array  # of its candidates' logits
     entities: Array  # the hidden term
     is_plain: Array  # whether it shows all of its text, and none of its facts
 
@@ -95,7 +96,10 @@ def fit_placer(
     candidates[examples.rows, examples.places] = 0
     logits = ranker.logits(examples.relations, candidates, examples.inputs, examples.context)
     logits = logits[np.arange(len(logits)), :, members].astype(np.float64)
-    is_entity, is_true = _outcomes(batches, examples, links.size)
+    logits -= _stacked([fold.penalties for fold in folds], 0)
+    listed = _stacked([batch.lists.candidates for batch in batches], NONE)
+    is_entity = (listed != NONE) & (listed != links.size)  # that number stands for no answer
+    is_true = _stacked([batch.is_masked for batch in batches], False) & is_entity
     is_parent = examples.relations == links.questions.parent
     calibration = [
         _calibrate(logits[rows], is_entity[rows], is_true[rows]) for rows in (~is_parent, is_parent)
@@ -173,7 +177,8 @@ class _Hiding:
         directed = np.column_stack((queries[rows], lists.candidates[rows, places]))
         is_plain = ~is_bare & ~np.isin(np.arange(len(entities)), given[:, 0])
         asked = queries[:, 0]
-        return _Fold(Labelled(lists, rows, directed, is_true), entities[asked], is_plain[asked])
+        labelled = Labelled(lists, rows, directed, is_true)
+        return _Fold(labelled, retriever.penalties(search, lists), entities[asked], is_plain[asked])
 
     def _given(self, own: Triples, terms: int) -> Triples:
         """Some terms keep the facts of some relations. None links a term to a hidden answer."""
@@ -206,16 +211,12 @@ class _Hiding:
         return Terms.of(vocabulary, self.evidence, encoded, given)
 
 
-def _outcomes(batches: list[Labelled], examples: Examples, no_answer: int) -> tuple[Array, Array]:
-    """(Q, K): which places hold an entity, and which hold a true one."""
-    is_entity, is_true = np.zeros((2, *examples.rivals.shape), bool)
-    top = 0
-    for candidates in (batch.lists.candidates for batch in batches):
-        is_entity[top : (top := top + len(candidates)), : candidates.shape[1]] = (
-            candidates != NONE
-        ) & (candidates != no_answer)
-    is_true[examples.rows, examples.places] = True
-    return is_entity, is_true & is_entity
+def _stacked(parts: list[Array], empty: float) -> Array:
+    """The rows of all the parts, padded to the widest."""
+    width = max(part.shape[1] for part in parts)
+    return np.vstack(
+        [np.pad(p, ((0, 0), (0, width - p.shape[1])), constant_values=empty) for p in parts]
+    )
 
 
 def _calibrate(logits: Array, is_entity: Array, is_true: Array) -> Array:
