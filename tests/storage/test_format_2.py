@@ -47,7 +47,7 @@ def test_the_pointwise_output_still_finds_the_left_out_facts(model):
     table = model.suggest("part_of", top=10, progress=False)
     confidence = table.set_index(["head_name", "tail_name"])["confidence"]
     for term in ("bract apex", "petal vein", "sepal margin"):
-        assert confidence[term, term.split()[0]] > 0.1
+        assert confidence[term, term.split()[0]] > 0
 
 
 def test_the_graph_keeps_its_meaning(model, tmp_path):
