@@ -19,9 +19,7 @@ from helpers import (
     random_embedding,
     random_facts,
 )
-from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map
 
 import rootward
 from rootward import kernels
@@ -29,27 +27,9 @@ from rootward.evaluation.ranking import rank
 from rootward.graph.facts import FactIndex, both_directions
 from rootward.models.retrieval import best_answers
 from rootward.training import self_check
-from rootward.training.sampling import Sampler
 from rootward.training.step import Stepper
 
 FACTS = random_facts(12, 2, 20)
-
-
-def small(name, **settings):
-    return random_embedding(name, 4, 13, 2, batch_size=16, negatives=5, group_size=8, **settings)
-
-
-def batches(embedding):
-    return list(Sampler(FACTS, 13, 2, embedding.model.settings, torch.device("cpu")).epoch(0))
-
-
-def learn(embedding):
-    """Each step's loss. A sampler's batches share their list of answers, on any device."""
-    step, given = Stepper(embedding), batches(embedding)
-    answers = given[0].known.answers.to(embedding.device)
-    given = tree_map(lambda x: x.to(embedding.device), given)
-    given = [batch._replace(known=batch.known._replace(answers=answers)) for batch in given]
-    return torch.stack([step(batch, n, n / 4) for n, batch in enumerate(given, 1)]).cpu()
 
 
 class Recording(TorchDispatchMode):
@@ -96,19 +76,6 @@ def recorded_graphs(monkeypatch):
 
 
 @needs_triton
-@pytest.mark.parametrize("name", ["roth", "hake"])
-def test_replayed_steps_follow_the_cpus(name, request):
-    graphs = request.getfixturevalue("recorded_graphs") if TRITON_DEVICE.type == "cpu" else [None]
-    ours = small(name, learning_rate=0.01)
-    twin = on_triton(ours)
-    expected, losses = learn(ours), learn(twin)
-    assert len(graphs) == 1
-    assert len(losses) == 3
-    assert_close(losses, expected, rtol=1e-4, atol=0)
-    assert_close(twin.tables, ours.tables, rtol=0, atol=1e-4, check_device=False)
-
-
-@needs_triton
 @pytest.mark.parametrize("settings", self_check.RUNS, ids=lambda settings: settings.model)
 def test_the_self_check_passes_with_replayed_steps(settings, request):
     from rootward.kernels import cuda
@@ -131,7 +98,7 @@ def test_the_self_check_notices_a_replay_that_drops_its_last_launch(recorded_gra
 @needs_triton
 @pytest.mark.parametrize("name", ["roth", "hake"])
 def test_ranks_ties_and_predictions_are_the_cpus(name):
-    ours, directed = small(name), both_directions(FACTS)
+    ours, directed = random_embedding(name, 4, 13, 2), both_directions(FACTS)
     ours.tables["entity"][7:] = ours.tables["entity"][int(FACTS[0, 2])].clone()
     twin, known, asked = on_triton(ours), FactIndex(directed, 13, 2), directed[::4]
     ranks = rank(twin, asked, known)

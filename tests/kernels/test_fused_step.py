@@ -5,6 +5,7 @@ import torch
 from helpers import on_reference, random_embedding, random_facts, same_weights
 from torch.testing import assert_close
 
+from rootward.models import DistMult, Euclidean, Query
 from rootward.training.resources import using_threads
 from rootward.training.sampling import Sampler
 from rootward.training.step import Stepper
@@ -20,7 +21,7 @@ def embedding(name, **settings):
 
 def learn(embedding, threads=1, frozen=None):
     sampler = Sampler(FACTS, ENTITIES, 3, embedding.model.settings, torch.device("cpu"))
-    step = Stepper(embedding, frozen)
+    step = Stepper(embedding, frozen, sampler.log_expected)
     with using_threads(threads):
         return torch.stack([step(batch, n, 0.1) for n, batch in enumerate(sampler.epoch(0), 1)])
 
@@ -38,8 +39,37 @@ def test_steps_follow_the_reference(name, threads, batch_size, group_size, negat
     assert_close(ours.tables, twin.tables, rtol=0, atol=5e-5)
 
 
+class Odd(DistMult):
+    """Its scale depends on the anchor, its penalty on the relation alone, and it has a shift."""
+
+    def query(self, anchor, relation):
+        x, r = anchor["entity"], relation["relation"]
+        scale = (x * r.sin()).sum(-1, keepdim=True).cos() * r.roll(1, -1)
+        return Query([(-r[:, :1].exp(), Euclidean(x + r.square(), scale))], r.sum(-1, keepdim=True))
+
+    def penalty(self, anchor, relation, answer):
+        return relation["relation"].abs().sum(-1, keepdim=True)
+
+
 @pytest.mark.parametrize(
-    "other_loss", [{"corrupt_anchors": True}, {"relation_prediction": 2}], ids=str
+    "kind", ["murp", "atth", "rotate", "mode", "complex", Odd], ids=lambda x: getattr(x, "name", x)
+)
+def test_work_that_is_done_once_for_a_relation_keeps_its_gradient(kind):
+    ours = embedding(kind, batch_size=200, negatives=8, regularisation=0.1)
+    twin = on_reference(ours, torch.float32)
+    assert Stepper(ours).fused
+    assert_close(learn(ours), learn(twin), rtol=1e-5, atol=0)
+    assert_close(ours.tables, twin.tables, rtol=0, atol=5e-5)
+
+
+@pytest.mark.parametrize(
+    "other_loss",
+    [
+        {"corrupt_anchors": True},
+        {"relation_prediction": 2},
+        {"loss": "cross-entropy", "frequent_negatives": 0.5},
+    ],
+    ids=str,
 )
 def test_a_loss_that_is_not_fused_is_not_lost(other_loss):
     ours = embedding("complex", batch_size=200, negatives=8, **other_loss)

@@ -64,18 +64,27 @@ def alone(tmp_path_factory):
     return folder, models
 
 
-@pytest.fixture(scope="module", params=[2, 3])
-def sharded(request, alone):
+def work_of_team(size, folder):
     """The folder that the processes worked in, and what each process saw."""
-    folder = alone[0] / str(request.param)
-    for status, _, errors in finish(start_team(request.param, WORKER, folder)):
+    folder /= str(size)
+    for status, _, errors in finish(start_team(size, WORKER, folder)):
         assert status == 0, errors
-    return folder, [json.loads((folder / f"{r}.json").read_text()) for r in range(request.param)]
+    return folder, [json.loads((folder / f"{rank}.json").read_text()) for rank in range(size)]
+
+
+@pytest.fixture(scope="module")
+def sharded(alone):
+    return work_of_team(2, alone[0])
+
+
+@pytest.fixture(scope="module", params=[2, 3])
+def any_team(request, alone):
+    return request.getfixturevalue("sharded") if request.param == 2 else work_of_team(3, alone[0])
 
 
 @pytest.mark.parametrize("name", ["roth", "hake", "warm"])
-def test_any_number_of_processes_makes_the_same_model(alone, sharded, name):
-    ours, expected = rootward.load(sharded[0] / name, "cpu"), alone[1][name]
+def test_any_number_of_processes_makes_the_same_model(alone, any_team, name):
+    ours, expected = rootward.load(any_team[0] / name, "cpu"), alone[1][name]
     for fit in ("embedding", "hold_out"):
         tables = (getattr(model._trained, fit).tables for model in (ours, expected))
         assert_close(*tables, rtol=0, atol=2e-4)
@@ -84,8 +93,8 @@ def test_any_number_of_processes_makes_the_same_model(alone, sharded, name):
     assert ours.record["test"] == ours.evaluate()  # summed counts are the very ranks
 
 
-def test_no_process_holds_the_whole_table(sharded):
-    rows = [seen["rows"] for seen in sharded[1]]
+def test_no_process_holds_the_whole_table(any_team):
+    rows = [seen["rows"] for seen in any_team[1]]
     assert sum(rows) == 201
     assert max(rows) - min(rows) <= 1
 

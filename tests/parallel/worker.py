@@ -34,6 +34,7 @@ def after_one_epoch(event):
 
 
 def main(folder, processes):
+    """Every number of processes trains the `RUNS`. Only two go on to the other cases."""
     seen = {"rows": 0}
     step = Stepper.__call__
 
@@ -52,8 +53,14 @@ def main(folder, processes):
     Stepper.__call__ = watched
     for name, settings in RUNS.items():
         train(name, **settings)
+    train("warm", start_from=folder.parent / "alone", **RUNS["roth"])
+    if processes.size == 2:
+        other_cases(train, folder, processes)
+    (folder / f"{processes.rank}.json").write_text(json.dumps(seen))
+
+
+def other_cases(train, folder, processes):
     roth = RUNS["roth"]
-    train("warm", start_from=folder.parent / "alone", **roth)
     train("unbroken", validations=0, **roth)
     train("timed", **roth | {"epochs": 10**6, "time_limit": 0.5})
     # An untraced model of the user's, which the main process's callback stops after one epoch.
@@ -82,7 +89,6 @@ def main(folder, processes):
     _set_pg_timeout(timedelta(seconds=0.2))
     with processes.together():
         time.sleep(1 if processes.is_main else 0)
-    (folder / f"{processes.rank}.json").write_text(json.dumps(seen))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from rootward.kernels.interface import Kernels
 
 @cache
 def for_device(device: torch.device) -> Kernels:
-    """Numba kernels on the CPU, Triton's on a card, and otherwise the PyTorch definitions."""
+    """Compiled kernels on the CPU, Triton's on a card, and otherwise the PyTorch definitions."""
     if device.type == "cpu":
         from rootward.kernels import cpu
 

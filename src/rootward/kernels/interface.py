@@ -129,9 +129,8 @@ class AdamStep(NamedTuple):
 
 class Kernels(Protocol):
     TILE_SCORES: int  # how many scores to ask for at a time
-    FIXED_SHAPES: (
-        bool  # whether a step fits a CUDA graph: fixed shapes, and no host synchronisation
-    )
+    # Whether a step fits a CUDA graph: fixed shapes, and no waiting for the host.
+    FIXED_SHAPES: bool
 
     def scorer(self, formula: Formula) -> Scorer: ...
 

@@ -9,6 +9,7 @@ replayed, so the code that is recorded may slice tensors, but must leave all com
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 
 import torch
 from torch import Tensor
@@ -18,7 +19,7 @@ from rootward.kernels.cpu.losses import write_losses
 from rootward.kernels.cpu.masking import mask_known
 from rootward.kernels.cpu.rows import SparseAdam
 from rootward.kernels.cpu.runs import Runs, RunScorer, find_runs
-from rootward.kernels.interface import Formula, Known, Lookup
+from rootward.kernels.interface import Formula, Lookup
 from rootward.models.embedding import Embedding, new_table
 from rootward.training.optimiser import LazyAdam
 from rootward.training.resources import using_threads
@@ -64,17 +65,18 @@ class FusedStep:
     def __call__(self, batch: Batch) -> Tensor:
         """Learn from a batch, and return its loss."""
         _, *lookups = self._embedding.lookups(batch.anchors, batch.relations)
-        key = torch.get_num_threads(), batch.anchors.shape, batch.negatives.shape
-        if key not in self._graphs:
-            self._graphs[key] = self._record(batch, lookups)
-        graph, losses = self._graphs[key]
-        graph([x.contiguous() for x in _inputs(batch, lookups)])
+        inputs = [x.contiguous() for x in _inputs(batch, lookups)]
+        key = torch.get_num_threads(), *[(x.dtype, x.shape) for x in inputs]
+        if (recorded := self._graphs.get(key)) is None:
+            recorded = self._graphs[key] = self._record(batch, lookups)
+        graph, losses = recorded
+        graph(inputs)
         return losses.sum()
 
     def _record(self, batch: Batch, lookups: list[Lookup]) -> tuple[CallGraph, Tensor]:
         # The graph tells its inputs apart by their memory, so each gets its own.
         lookups = [Lookup(table, _copy(ids)) for table, ids in lookups]
-        batch = Batch._make((*map(_copy, batch[:-1]), Known._make(map(_copy, batch.known))))
+        batch = batch.part(_copy, _copy(batch.negatives))
         losses, size = torch.empty(batch.weights.shape), len(batch.anchors)
         threads = max(1, min(torch.get_num_threads(), size // _FEWEST_QUERIES))
         bounds = pairwise(thread * size // threads for thread in range(threads + 1))
@@ -104,7 +106,7 @@ class FusedStep:
             whole = 0 if within else min(most_groups, (stop - first) // size)
             last = group + max(1, whole)
             own = slice(first, min(last * size, stop))
-            part = batch.part(lambda column, own=own: column[own], batch.negatives[group:last])
+            part = batch.part(itemgetter(own), batch.negatives[group:last])
             yield _Part(part, find_runs([Lookup(t, ids[own]) for t, ids in lookups]), losses[own])
             first = own.stop
 

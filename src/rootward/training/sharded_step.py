@@ -16,15 +16,12 @@ class ShardedStepper(Stepper):
         self, embedding: Embedding, processes: ProcessGroup, log_expected: Tensor | None = None
     ) -> None:
         super().__init__(embedding, log_expected=log_expected)
-        self._processes = processes
+        self._processes, self.fused = processes, None
         # The same relations, with the entity rows that the current step has fetched.
         self._local = Embedding(embedding.model, dict(embedding.tables))
 
     def is_replayable(self) -> bool:
         return False  # how many rows travel depends on the ids
-
-    def _fused_step(self) -> None:
-        return None
 
     def gradients(self, batch: Batch) -> Gradients:
         processes, shard = self._processes, self.embedding.tables["entity"]

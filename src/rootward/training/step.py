@@ -1,22 +1,22 @@
 """One training step: scores, the loss, its gradient, and the update."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from rootward.kernels.cpu.scoring import CpuScorer
 from rootward.kernels.interface import OWN_COLUMNS, Lookup
 from rootward.models.base import Kind, predicts_relations
 from rootward.models.embedding import Embedding
 from rootward.training.corrupted_anchors import loss_with_copies, with_corrupted_copies
+from rootward.training.fused_step import FusedStep
 from rootward.training.optimiser import LazyAdam
 from rootward.training.relation_prediction import relation_loss
 from rootward.training.replay import Replayed
 from rootward.training.sampling import Batch
-
-if TYPE_CHECKING:
-    from rootward.training.fused_step import FusedStep
 
 
 class Gradients(NamedTuple):
@@ -38,6 +38,8 @@ def differentiate(
 
     With the sampler's `log_expected`, Σ exp(score) over the negatives estimates that over all
     entities (the log Q correction of sampled softmax).
+
+    `FusedStep` does the same for the plain loss. `Stepper.fused` must know of any other.
     """
     settings, kernels = embedding.model.settings, embedding.kernels
     block = slots.view_as(batch.negatives)
@@ -76,16 +78,14 @@ class Stepper:
         self._frozen = [frozen[kind] for kind in embedding.columns] if frozen else []
         self.optimiser = LazyAdam(embedding, embedding.model.settings)
         self._replayed = Replayed() if self.is_replayable() else None
-        self._fused = self._fused_step()
 
-    def _fused_step(self) -> "FusedStep | None":
+    @cached_property
+    def fused(self) -> FusedStep | None:
+        """The step as one native call, for a traced formula on the CPU with no other loss."""
         embedding, settings = self.embedding, self.embedding.model.settings
-        has_plain_loss = not (settings.relation_prediction or settings.corrupt_anchors)
-        if embedding.device.type != "cpu" or not has_plain_loss or self._log_expected is not None:
+        has_other_loss = settings.relation_prediction or settings.corrupt_anchors
+        if has_other_loss or self._log_expected is not None:
             return None
-        from rootward.kernels.cpu.scoring import CpuScorer
-        from rootward.training.fused_step import FusedStep
-
         if not isinstance(embedding.scorer, CpuScorer):
             return None
         return FusedStep(embedding, embedding.scorer.formula, self.optimiser, self._frozen)
@@ -102,8 +102,8 @@ class Stepper:
     def __call__(self, batch: Batch, step: int, progress: float) -> Tensor:
         """Learn from a batch, and return its loss."""
         self.optimiser.schedule(step, progress)
-        if self._fused and self._fused.suits(batch):
-            return self._fused(batch)
+        if self.fused and self.fused.suits(batch):
+            return self.fused(batch)
         return self._replayed(self._learn, batch) if self._replayed else self._learn(batch)
 
     def gradients(self, batch: Batch) -> Gradients:

@@ -1,4 +1,4 @@
-"""`Kernels` for the CPU. The arithmetic is generated LLVM code, and searches by id are in Numba."""
+"""`Kernels` for the CPU. Training is generated LLVM code, and counting ranks is in Numba."""
 
 from rootward.kernels.cpu.filtering import count_rivals, keep_best
 from rootward.kernels.cpu.losses import loss

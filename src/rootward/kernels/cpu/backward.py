@@ -1,7 +1,7 @@
 """The backward pass of every comparison, a block of queries and candidates at a time.
 
 The link gives each pair's weight: the gradient of its sum. `term_gradients` then adds up the term's
-gradient over the block. `tiling` has the shapes.
+gradient over the block. `blocks` has the shapes.
 
 Two threads may meet the same candidate. So each adds to its own copy of the candidates' gradient,
 of which it touches only the rows in its groups, and `add_up` then merges those rows.
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from rootward.kernels.cpu.blocks import Columns, columns_of, groups_of
 from rootward.kernels.cpu.lanes import WIDTH
 from rootward.kernels.cpu.linking import CandidateNumbers
 from rootward.kernels.cpu.native import Kernel, Thread
@@ -22,7 +23,6 @@ from rootward.kernels.cpu.term_gradients import (
     TermGradients,
     write_or_add,
 )
-from rootward.kernels.cpu.tiling import Columns, columns_of, groups_of
 from rootward.kernels.cpu.values import (
     Index,
     Matrix,
@@ -132,10 +132,11 @@ def _write(
     d_candidates = Matrix(own.name, own.element, candidates.rows, candidates.width)
     packed = thread.scratch + CandidateNumbers.ROWS * CANDIDATES
     weights = packed + PACKED_FLOATS  # (2, _ROWS, CANDIDATES)
-    runs = Pointer((weights + 2 * _ROWS * CANDIDATES).name, "i32")
+    runs = (weights + 2 * _ROWS * CANDIDATES).as_integers()
     terms = TermGradients(term, at, queries, d_queries, packed)
     if is_first:
         _clear(is_touched, candidates.rows)
+    saved_planes = range(link.sums + link.saved)
     for first, stop, all_places in groups_of(*thread.share(queries.rows), queries, block):
         for left in loop(0, block.width, CANDIDATES):
             count, places = (block.width - left).at_most(CANDIDATES), all_places + left
@@ -148,10 +149,7 @@ def _write(
                 for row in loop(top, bottom):
                     d_numbers = numbers.backward(
                         queries.row(row) + at.query_numbers,
-                        [
-                            sums.row(s * queries.rows + row) + left
-                            for s in range(link.sums + link.saved)
-                        ],
+                        [sums.row(s * queries.rows + row) + left for s in saved_planes],
                         d_scores.row(row + 1) + (left - block.width),
                         [weights + (s * _ROWS + row - top) * CANDIDATES for s in range(link.sums)],
                     )

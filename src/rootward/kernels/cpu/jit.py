@@ -59,9 +59,3 @@ def inline(function: Function) -> Function:
 def share(size: int, part: int, parts: int) -> tuple[int, int]:
     """(start, stop) of one of `parts` equal slices of range(size)."""
     return part * size // parts, (part + 1) * size // parts
-
-
-@inline
-def tiles(size: int, tile: int) -> int:
-    """⌈size / tile⌉"""
-    return (size + tile - 1) // tile

@@ -169,14 +169,6 @@ def _store(typing_context: Any, array: Any, offset: Any, count: Any, lanes: Any)
     return None
 
 
-def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], _F32)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
-
-    return types.void(array, types.intp), emit
-
-
 def _fold(builder: Any, vectors: list[Any], combine: Callable[..., Any]) -> list[Any]:
     """Reduce each vector to a number by halving. Two vectors share each instruction."""
     count, run = len(vectors), vectors[0].type.count  # a run of lanes belongs to one vector
@@ -214,8 +206,6 @@ repeat: Callable[..., Lanes] = intrinsic(_repeat)
 load: Callable[..., Lanes] = intrinsic(_load)
 # store(array, offset, count, vector) writes the first `count` lanes
 store: Callable[..., None] = intrinsic(_store)
-# prefetch(array, offset) starts to bring that element into the cache
-prefetch: Callable[..., None] = intrinsic(_prefetch)
 # totals((a, b, …)) = the sum of each of 1, 2, 4 or 8 vectors, always added in the same order
 totals: Callable[..., Any] = intrinsic(_totals)
 # not_below(vector, floor) has bit i set where lane i is at least the floor

@@ -8,7 +8,8 @@ The rows that depend on the curvature are recomputed only when it changes, so qu
 sorted by relation are faster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from rootward.kernels.cpu.formulas import OnSaved, apply
@@ -59,6 +60,16 @@ def score(
 ) -> Vector:
     value = _linked(link, sums, query, of_norm, on_saved)[0]
     return fma(query[_WEIGHT], value, query[_BIAS] + bias)
+
+
+def _noted(values: list[Vector], value: Vector) -> Vector:
+    values.append(value)
+    return value
+
+
+def _next_of(values: Iterator[Vector], _: Vector) -> Vector:
+    """A saved value in place of the computed one, whose instructions LLVM then drops."""
+    return next(values)
 
 
 class CandidateNumbers:
@@ -113,15 +124,11 @@ class CandidateNumbers:
         query = self._query(numbers)
         for span in spans(self._count):
             bias = scores[span] if adds else self._biases[span]  # only the first term has biases
-            values = [row[span] for row in sums]
-
-            def note(value: Vector, values: list[Vector] = values) -> Vector:
-                values.append(value)
-                return value
-
-            scores[span] = score(self._link, values[:], query, bias, self._of_norm(span), note)
+            own, values = [row[span] for row in sums], list[Vector]()
+            of_norm = self._of_norm(span)
+            scores[span] = score(self._link, own, query, bias, of_norm, partial(_noted, values))
             with when(saves):
-                for row, value in zip(saved, values, strict=True):
+                for row, value in zip(saved, own + values, strict=True):
                     row[span] = value
 
     def clear_gradients(self) -> None:
@@ -131,14 +138,17 @@ class CandidateNumbers:
     def backward(
         self, numbers: Pointer, saved: list[Pointer], d_scores: Pointer, d_sums: list[Pointer]
     ) -> list[Vector]:
-        """Write the gradient of one query's sums, and return that of its numbers."""
+        """Write the gradient of one query's sums, and return that of its numbers.
+
+        `saved` is what `forward` wrote there.
+        """
         link, query = self._link, self._query(numbers)
         totals = [zeros() for _ in range(2 + 2 * link.sums * link.hyperbolic)]
         for span in spans(self._count, WIDTH):
-            values, whole = (row[span] for row in saved), span._replace(mask=None)
-            sums = [next(values) for _ in range(link.sums)]
+            values, whole = [row[span] for row in saved], span._replace(mask=None)
+            sums, rest = values[: link.sums], iter(values[link.sums :])
             value, by_sums, by_query, by_norm = _linked(
-                link, sums, query, self._of_norm(span), lambda _, rest=values: next(rest)
+                link, sums, query, self._of_norm(span), partial(_next_of, rest)
             )
             d_score = d_scores[span]
             d_value = d_score * query[_WEIGHT]

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from rootward.kernels.cpu.blocks import groups_of
 from rootward.kernels.cpu.lanes import WIDTH
 from rootward.kernels.cpu.native import Kernel, Thread
-from rootward.kernels.cpu.tiling import groups_of
 from rootward.kernels.cpu.values import (
     Index,
     Matrix,
@@ -50,7 +50,7 @@ def _mask(
     buckets: Index,
 ) -> None:
     # A chained hash table of a group's columns. They are counted from 1, and 0 ends a chain.
-    heads = Pointer(thread.scratch.name, "i32")
+    heads = thread.scratch.as_integers()
     following, left = heads + buckets, scores.width - block.width
     for top, bottom, ids in groups_of(*thread.share(scores.rows), scores, block):
         for bucket in loop(0, buckets, WIDTH):

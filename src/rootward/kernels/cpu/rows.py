@@ -164,11 +164,15 @@ def _write_apply(
     *arguments: Matrix | Vector,
 ) -> None:
     at, update = _Places.of(places), _RowUpdate(width, *arguments)
+
+    def id_after(place: Index, n: int) -> Index:
+        return at.ids.integer((place + n).at_most(sums.rows - 1))
+
     for i in loop(*thread.share(gradient.rows)):
         place, own = start + i, gradient.row(i)
         total = at.sums.integer(place)
         with when(total.equals(_ONLY)):
-            update(lambda n, i=place: at.ids.integer((i + n).at_most(sums.rows - 1)), own)
+            update(partial(id_after, place), own)
         with when(total.equals(place)):
             for span in spans(width):
                 sums.row(place)[span] = own[span]
@@ -181,16 +185,17 @@ def _write_finish(
 ) -> None:
     at, update = _Places.of(places), _RowUpdate(width, *arguments)
     count, firsts = at.repeated.integer(0), at.repeated + 1
+
+    def id_after(i: Index, n: int) -> Index:
+        return at.ids.integer(firsts.integer((i + n).at_most(count - 1)))
+
     for i in loop(*thread.share(count)):
         first = firsts.integer(i)
         other = Variable(at.following.integer(first))
         for place in loop_while(other, lambda place: place > -1):
             _add(sums.row(place), sums.row(first), width)
             other.value = at.following.integer(place)
-        update(
-            lambda n, i=i: at.ids.integer(firsts.integer((i + n).at_most(count - 1))),
-            sums.row(first),
-        )
+        update(partial(id_after, i), sums.row(first))
 
 
 def _add(row: Pointer, total: Pointer, width: int) -> None:

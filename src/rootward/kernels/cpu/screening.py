@@ -10,6 +10,7 @@ from torch import Tensor
 from rootward.kernels.cpu.bounds import Bounds, bounds_of
 from rootward.kernels.cpu.filtering import count_in_spans, keep_best_listed
 from rootward.kernels.cpu.lanes import WIDTH
+from rootward.kernels.cpu.pairs import score_lists
 from rootward.kernels.cpu.screening_kernel import (
     PackedCandidates,
     PackedQueries,
@@ -17,7 +18,6 @@ from rootward.kernels.cpu.screening_kernel import (
     Undecided,
     list_known,
 )
-from rootward.kernels.cpu.tiling import score_lists
 from rootward.kernels.interface import Known, Lookup, Screen
 from rootward.kernels.recorded.scoring import RecordedScorer
 from rootward.progress import Advance

@@ -6,9 +6,9 @@ few queries stays in registers, and shares each load and store of a candidate.
 
 from dataclasses import dataclass
 
+from rootward.kernels.cpu.blocks import Columns
 from rootward.kernels.cpu.formulas import apply
 from rootward.kernels.cpu.lanes import WIDTH
-from rootward.kernels.cpu.tiling import Columns
 from rootward.kernels.cpu.values import (
     CACHE_LINE,
     Index,
@@ -82,7 +82,8 @@ class TermGradients:
     ) -> None:
         """Write the gradient of some queries, or add it, and add that of the packed candidates.
 
-        runs[i] counts the queries from `top + i` on that share one scale.
+        `weights` has a row for each query. runs[i] counts the queries from `top + i` on that share
+        one scale.
         """
         term = self.term
         # The tiles' heights, which fill AVX2's 16 registers, and whether they need one scale.

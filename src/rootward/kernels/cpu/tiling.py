@@ -1,33 +1,27 @@
 """The forward pass of every comparison: Σ over coordinates of a term, and then its link.
 
-    queries (B, ·)    candidates (R, ·)    block (G, N)    sums (1 or 2, B, N)
-    scores (B, ·), of which the last N columns
-
 Each lane holds one pair, and adds up its coordinates from first to last. A pair's score therefore
-has the same bits in any lane, tile and thread, and in all three kernels of this file.
+has the same bits in any lane, tile and thread, and in the kernels of `pairs`. `blocks` has the
+shapes.
 """
 
-from collections.abc import Iterator
 from functools import cache, partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from rootward.kernels.cpu import linking
+from rootward.kernels.cpu.blocks import Columns, columns_of, groups_of
 from rootward.kernels.cpu.formulas import apply
 from rootward.kernels.cpu.lanes import WIDE, WIDTH
 from rootward.kernels.cpu.linking import CandidateNumbers
 from rootward.kernels.cpu.native import Kernel, Thread
+from rootward.kernels.cpu.pairs import columns_in_lanes, score_pairs
 from rootward.kernels.cpu.values import (
     Index,
     Matrix,
     Pointer,
     Span,
-    Vector,
-    lanes_within,
     loop,
-    transposed,
     when,
     zeros,
 )
@@ -40,30 +34,6 @@ _CHUNK = 256  # the most candidates that a thread packs at a time
 _CHUNK_FLOATS = 1 << 15  # 128 kB stay in the second-level cache
 _MOST_ROWS = 6  # of a register tile
 _FEWEST_ROWS = 16  # for a thread; with fewer, the threads split the candidates instead
-
-
-class Columns(NamedTuple):
-    """A plan's columns, as a kernel's arguments. Planes of `dim` numbers follow each other."""
-
-    dim: Index
-    query_planes: Index
-    query_numbers: Index
-    candidate_planes: Index
-    candidate_numbers: Index
-
-
-def columns_of(plan: Plan) -> tuple[int, ...]:
-    of_queries = plan.query_planes[0], plan.query_numbers
-    return plan.dim, *of_queries, plan.candidate_planes, plan.candidate_numbers
-
-
-def groups_of(
-    first: Index, stop: Index, queries: Matrix, block: Matrix
-) -> Iterator[tuple[Index, Index, Pointer]]:
-    """Loops over the groups that some queries are in: (first query, stop, the block's row)."""
-    size = queries.rows // block.rows
-    for group in loop(first // size, (stop + size - 1) // size):
-        yield (group * size).at_least(first), ((group + 1) * size).at_most(stop), block.row(group)
 
 
 def forward(
@@ -80,9 +50,7 @@ def forward(
     if not (size and width):
         return
     if width == 1 and groups == size and sums is None:
-        kernel = _pair_kernel(plan.term, plan.link, adds)
-        threads = min(threads, size // _FEWEST_ROWS)
-        kernel(queries, candidates, block, scores, *columns_of(plan), threads=threads)
+        score_pairs(plan, queries, candidates, block, scores, adds)
         return
     depth = plan.term.candidate_planes * plan.dim
     chunk = min(_CHUNK, max(1, _CHUNK_FLOATS // depth // WIDE) * WIDE)
@@ -95,34 +63,9 @@ def forward(
     )
 
 
-def score_lists(
-    plans: list[Plan],
-    queries: Tensor,
-    candidates: Tensor,
-    block: Tensor,
-    widths: Tensor,
-    scores: Tensor,
-) -> None:
-    """Where query i has the candidates block[i, :widths[i]]. N must be a multiple of WIDTH."""
-    threads = min(torch.get_num_threads(), len(queries) // _FEWEST_ROWS)
-    for number, plan in enumerate(plans):
-        kernel = _list_kernel(plan.term, plan.link, number > 0)
-        kernel(queries, candidates, block, widths, scores, *columns_of(plan), threads=threads)
-
-
-@cache
-def _list_kernel(term: Term, link: Link, adds: bool) -> Kernel:
-    return Kernel(partial(_write_lists, term, link, adds))
-
-
 @cache
 def _tile_kernel(term: Term, link: Link, adds: bool) -> Kernel:
     return Kernel(partial(_write_tiles, term, link, adds))
-
-
-@cache
-def _pair_kernel(term: Term, link: Link, adds: bool) -> Kernel:
-    return Kernel(partial(_write_pairs, term, link, adds))
 
 
 def _write_tiles(
@@ -183,15 +126,8 @@ def _pack(
         rows = [candidates.row(place) + column for place in chosen]
         panel = packed + (j // _PANEL * _PANEL * depth + j % _PANEL)
         for k in loop(0, depth, WIDTH):
-            for i, vector in enumerate(_columns(rows, k)):
+            for i, vector in enumerate(columns_in_lanes(rows, k)):
                 panel[Span((k + i) * _PANEL, WIDTH)] = vector
-
-
-def _columns(rows: list[Pointer], first: Index) -> list[Vector]:
-    """WIDTH columns of WIDTH rows, each with the rows in its lanes. A lone row is in every lane."""
-    if len(rows) == 1:
-        return [rows[0].number(first + column) for column in range(WIDTH)]
-    return transposed([row[Span(first, WIDTH)] for row in rows])
 
 
 def _sum_tiles(
@@ -226,74 +162,3 @@ def _sum_tiles(
     for has_one_scale in (True, False):
         with when(differ, not has_one_scale):
             sum_all(has_one_scale)
-
-
-def _write_pairs(
-    term: Term,
-    link: Link,
-    adds: bool,
-    thread: Thread,
-    queries: Matrix,
-    candidates: Matrix,
-    block: Matrix,
-    scores: Matrix,
-    *columns: Index,
-) -> None:
-    """Where each query has one candidate, both sides are transposed into the lanes."""
-    at, (first, stop) = Columns(*columns), thread.share(queries.rows)
-    for top in loop(first, stop, WIDTH):
-        chosen = [(top + lane).at_most(stop - 1) for lane in range(WIDTH)]
-        of_queries = [queries.row(row) for row in chosen]
-        of_candidates = [candidates.row(block.integer(row)) for row in chosen]
-        span = Span(top, WIDTH, lanes_within(0, WIDTH, (stop - top).at_most(WIDTH)))
-        earlier = scores[span] if adds else None
-        scores[span] = _score_lanes(term, link, at, of_queries, of_candidates, earlier)
-
-
-def _write_lists(
-    term: Term,
-    link: Link,
-    adds: bool,
-    thread: Thread,
-    queries: Matrix,
-    candidates: Matrix,
-    block: Matrix,
-    widths: Matrix,
-    scores: Matrix,
-    *columns: Index,
-) -> None:
-    """Where each query has a few candidates of its own, they are transposed as they are read."""
-    for i in loop(*thread.share(queries.rows)):
-        width, own = widths.integer(i), scores.row(i)
-        for j in loop(0, width, WIDTH):
-            places = (block.row(i).integer((j + lane).at_most(width - 1)) for lane in range(WIDTH))
-            rows, span = [candidates.row(place) for place in places], Span(j, WIDTH)
-            earlier = own[span] if adds else None
-            own[span] = _score_lanes(term, link, Columns(*columns), [queries.row(i)], rows, earlier)
-
-
-def _score_lanes(
-    term: Term,
-    link: Link,
-    at: Columns,
-    of_queries: list[Pointer],
-    of_candidates: list[Pointer],
-    earlier: Vector | None,
-) -> Vector:
-    """The scores of WIDTH pairs of rows, added to those of the `earlier` terms."""
-
-    def planes(rows: list[Pointer], column: Index, count: int) -> list[tuple[Vector, Vector]]:
-        read = [_columns(rows, column + plane * at.dim) for plane in range(count)]
-        return list(zip(read[0], read[-1], strict=True))
-
-    totals = [zeros() for _ in range(link.sums)]
-    for k in loop(0, at.dim, WIDTH):
-        ts = planes(of_candidates, at.candidate_planes + k, term.candidate_planes)
-        for s, total in enumerate(totals):
-            column = at.query_planes + s * term.query_planes * at.dim + k
-            for q, t in zip(planes(of_queries, column, term.query_planes), ts, strict=True):
-                total.value = apply(term.add, total.value, q, t)
-    query = _columns(of_queries, at.query_numbers)
-    bias, norm, *_ = _columns(of_candidates, at.candidate_numbers)
-    of_norm = linking.of_norms(query[linking.ROOT_C], norm)
-    return linking.score(link, [total.value for total in totals], query, earlier or bias, of_norm)

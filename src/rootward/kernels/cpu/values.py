@@ -305,6 +305,10 @@ class Pointer:
         address = compute(f"getelementptr {self.element}, ptr {self.name}, i64 {offset}")
         return Pointer(address, self.element)
 
+    def as_integers(self) -> "Pointer":
+        """The same memory, as int32."""
+        return Pointer(self.name, "i32")
+
     def _address(self, offset: Integer, element: str) -> str:
         if element != self.element:
             raise TypeError(f"A CPU kernel got a tensor of {self.element} in place of {element}.")

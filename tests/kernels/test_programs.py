@@ -1,5 +1,7 @@
 """Each operation that a model may use, with its gradient, against PyTorch in float64."""
 
+from itertools import product
+
 import pytest
 import torch
 from helpers import TRITON_DEVICE, needs_triton
@@ -15,6 +17,7 @@ FUNCTIONS = {
     "sqrt and log1p": lambda x: x.abs().sqrt() + (x * x * x * x).log1p(),
     "exp": lambda x: x.exp() + (x / 2).expm1() + x.sinh(),
     "sin and cos": lambda x: (x * 8).sin() + 3 * (x * 0.5).cos(),
+    "abs of sin": lambda x: (x * 8).sin().abs(),
     "sigmoid and softplus": lambda x: (x * 16).sigmoid() + softplus(x * 16),
     "clamps": lambda x: x.clamp_min(-0.5).clamp_max(x.sum(-1, keepdim=True)),
     "sums": lambda x: x * (x * x).sum(-1, keepdim=True) + torch.ones_like(x).sum(-1, keepdim=True),
@@ -22,6 +25,7 @@ FUNCTIONS = {
     "shifts": lambda x: x * x.sin()[..., 1:][..., :1] + x.cos()[..., :-1].sum(-1, keepdim=True),
     "overlapping loads": lambda x: x * x[..., :1] + x[..., 1:].square().sum(-1, keepdim=True),
 }
+MOVING_LANES = "sums", "pairs", "shifts", "overlapping loads"  # the others ignore the shape
 
 
 def on_the_cpu(stores, sources):
@@ -53,8 +57,11 @@ def run(machine, function, values, upstream):
 
 
 @each_machine
-@pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("shape", [(1, 2), (77, 6), (19, 34), (3, 1030)])
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [*product(FUNCTIONS, [(19, 34)]), *product(MOVING_LANES, [(1, 2), (77, 6), (3, 1030)])],
+    ids=str,
+)
 def test_values_and_gradients(machine, name, shape):
     torch.manual_seed(0)
     values, upstream = torch.randn(shape) * 3, torch.randn(shape)
