@@ -150,7 +150,7 @@ class Vocabulary:
         if self.obsolete and len(missing := np.flatnonzero(found == UNKNOWN)):
             obsolete = [self._obsolete_id(text) for text in texts.take(missing).to_pylist()]
             found[missing[[id_ is not None for id_ in obsolete]]] = OBSOLETE
-        return found[np.asarray(encoded.indices)]
+        return np.asarray(found[encoded.indices.to_numpy()])
 
     def find_all(self, texts: pa.Array | Sequence[str]) -> NDArray[np.int64]:
         """As `lookup`, but a text that stands for no one id raises UnknownNameError."""
