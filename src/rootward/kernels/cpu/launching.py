@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 from torch import Tensor
 
-from rootward.kernels.cpu.jit import Array, prange, threaded_kernel
+from rootward.kernels.cpu.jit import Array, inline, prange, threaded_kernel
 
 
 class Call(NamedTuple):
@@ -113,6 +113,15 @@ def _call_address(typing_context: Any, address: Any, words: Any) -> Any:
 _call: Callable[[int, tuple[Any, ...]], None] = intrinsic(_call_address)
 
 
+@inline
+def _run_task(calls: Array, tasks: Array, task: Any, words: Array, memory: Array, at: Any) -> None:
+    scratch = (np.int64(memory.ctypes.data) + 63) // 64 * 64 + at
+    for i in range(tasks[task], tasks[task + 1]):
+        arguments = np.int64(words.ctypes.data) + 8 * calls[i, 1]
+        _call(calls[i, 0], (arguments, scratch, calls[i, 2], calls[i, 3]))
+    memory[at] = 0  # Numba frees an array after its last use, and does not see the kernels' uses
+
+
 @threaded_kernel
 def _run(calls: Array, tasks: Array, stages: Array, words: Array, scratch: int) -> None:
     """Stage s has the tasks from stages[s] on, and task t the calls from tasks[t] on.
@@ -123,9 +132,9 @@ def _run(calls: Array, tasks: Array, stages: Array, words: Array, scratch: int) 
     for stage in range(len(stages) - 1):
         first, count = stages[stage], stages[stage + 1] - stages[stage]
         memory = np.empty(count * stride, np.uint8)
-        for thread in prange(count):
-            own = (np.int64(memory.ctypes.data) + 63) // 64 * 64 + np.int64(thread) * stride
-            task = first + np.int64(thread)
-            for i in range(tasks[task], tasks[task + 1]):
-                arguments = np.int64(words.ctypes.data) + 8 * calls[i, 1]
-                _call(calls[i, 0], (arguments, own, calls[i, 2], calls[i, 3]))
+        if count == 1:  # no other thread need be woken
+            _run_task(calls, tasks, first, words, memory, np.int64(0))
+        else:
+            for thread in prange(count):
+                number = np.int64(thread)
+                _run_task(calls, tasks, first + number, words, memory, number * stride)
