@@ -29,7 +29,8 @@ def small_sizes(monkeypatch):
     """Several slabs and batches, and some lists that are too long."""
     for name, size in {"_SLAB": 500, "_SAMPLE": 40, "_BATCH": 70, "_MOST_UNDECIDED": 400}.items():
         monkeypatch.setattr(screening, name, size)
-    monkeypatch.setattr(retrieval, "_FEWEST_SCREENED_CANDIDATES", 1)
+    for name in ("_FEWEST_SCREENED_QUERIES", "_FEWEST_SCREENED_CANDIDATES"):
+        monkeypatch.setattr(retrieval, name, 1)
     with using_threads(3):
         yield
 

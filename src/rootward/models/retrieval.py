@@ -15,7 +15,7 @@ from rootward.progress import Advance, portion, unwatched
 
 SCREENED_AT_ONCE = 8 * QUERY_TILE  # queries; the candidates are packed again for each such batch
 # With fewer, packing the candidates for a screen takes longer than it saves.
-_FEWEST_SCREENED_QUERIES, _FEWEST_SCREENED_CANDIDATES = 128, 4096
+_FEWEST_SCREENED_QUERIES, _FEWEST_SCREENED_CANDIDATES = 256, 8192
 _SCREENED_SHARE = 1 / 32  # of the candidates: a larger top k leaves too many of them to score
 
 
