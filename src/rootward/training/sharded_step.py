@@ -35,12 +35,9 @@ class ShardedStepper(Stepper):
 
         size = len(own.anchors)
         anchors, answers, negatives = exchange.slots.tensor_split((size, 2 * size))
-        loss, rows, gradients = differentiate(
-            self._local,
-            own._replace(anchors=anchors, answers=answers),
-            *negatives.unique(return_inverse=True),
-            self._log_expected,
-        )
+        distinct, slots = negatives.unique(return_inverse=True)
+        own = own._replace(anchors=anchors, answers=answers)
+        loss, rows, gradients = differentiate(self._local, own, distinct, slots, self._log_expected)
         of_sent = exchange.return_gradient(_summed(len(fetched), rows[0].ids, gradients[0]))
 
         # Every process makes the same update to the other rows that the whole batch touches.
