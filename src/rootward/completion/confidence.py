@@ -5,6 +5,10 @@ positive-unlabelled learning. Missing facts score like held-out ones. So if the 
 holds P held-out facts and U other triples, with a share h held out, then m ≤ h·U / P. In a
 complete graph the band is all held-out facts; where a tenth is missing, those stand among them.
 
+Those scores rest on evidence that lacked the held-out facts. Many other triples then score well
+only because their query's true answer was away. So U counts those that stay in the band when they
+are scored again, with all known facts as the evidence.
+
 Given m, a triple with the score s is held out with the odds h / (m + e⁻ᶻ), where z = a·s + b. That
 fits a and b. An unknown triple is then a missing fact with the odds m·eᶻ.
 """
@@ -19,16 +23,12 @@ from rootward.evidence.arrays import Array
 from rootward.graph.facts import Triples
 from rootward.graph.graph import Graph
 from rootward.graph.mirrors import above_chance
-from rootward.reranking.pointwise import Pointwise
+from rootward.reranking.pointwise import FactScorer
 from rootward.reranking.pointwise_learning import regress
 
 MOST_CONFIDENT = 0.95
-# Bands, as the best-scored shares of the held-out facts. The purest one gives the bound.
-_BANDS, _WIDE_BAND = (0.1, 0.2, 0.4), 0.8
-_SMALLEST_BAND = 60
-# The bound takes all of the band's other triples to be missing facts. That is so where the bound is
-# the same for the wide band. Where it is higher there, 70% were, in graphs with a tenth hidden.
-_PURITY = 0.7
+# Bands, as the best-scored shares of the held-out facts. The lower of their bounds is the estimate.
+_BANDS, _SMALLEST_BAND = (0.2, 0.4), 60
 # A higher estimate shows that the ranker is never sure, and not that so much is missing.
 _LARGEST_SHARE = 0.5
 _SHARES = np.geomspace(1e-4, 1e4, 400)
@@ -49,8 +49,9 @@ class Confidence(NamedTuple):
         return np.where(np.isnan(self.missing), np.nan, chances)
 
 
-def estimate_confidence(graph: Graph, pointwise: Pointwise, obvious: Obvious) -> Confidence:
-    """`obvious` is over all the known facts."""
+def estimate_confidence(graph: Graph, scorer: FactScorer, obvious: Obvious) -> Confidence:
+    """`scorer` and `obvious` are over all the known facts."""
+    pointwise = scorer.pointwise
     triples, labels = pointwise.triples, pointwise.is_held_out
     # Of the triples that were drawn as negatives, some are known or decided by now.
     is_used = labels | ~graph.holds(triples, graph.triples, graph.negatives)
@@ -63,9 +64,16 @@ def estimate_confidence(graph: Graph, pointwise: Pointwise, obvious: Obvious) ->
         return Confidence(note, np.nan, 1, np.zeros(len(lone)))
 
     scores, offsets = pointwise.scores[is_used], pointwise.offsets[is_used]
-    # What the held-out facts make obvious is not missing: a grandparent, or a second capital.
-    weights = np.exp(offsets) * (labels | ~obvious(triples[is_used]))
-    share = _missing_share(scores, labels, weights, lone[kinds])
+    best_first = np.sort(scores[labels])[::-1]
+    floors = [best_first[max(_SMALLEST_BAND, int(band * len(best_first))) - 1] for band in _BANDS]
+    # The score by which each triple counts in a band. What the held-out facts make obvious, such as
+    # a grandparent or a second capital, is not missing.
+    triples, standing = triples[is_used], np.where(labels, scores, -np.inf)
+    others = np.flatnonzero(~labels & (scores >= min(floors)))
+    others = others[~obvious(triples[others])]
+    standing[others] = np.minimum(scores[others], scorer.score(triples[others]))
+    bands = (standing >= floor for floor in floors)
+    share = min(_bound(labels[b], np.exp(offsets[b]), lone[kinds[b]]) for b in bands)
     logs = np.log(missing_with_mirrors(min(share, _LARGEST_SHARE), lone))
     design, prior = np.column_stack((scores, np.ones(len(labels)))), np.array([1.0, 0.0])
     slope, intercept = regress(design, labels, offsets, prior, np.array([1, 0.01]), logs[kinds])
@@ -79,19 +87,12 @@ def estimate_confidence(graph: Graph, pointwise: Pointwise, obvious: Obvious) ->
     return Confidence(note, share, slope, intercept + logs)
 
 
-def _missing_share(scores: Array, labels: Array, weights: Array, lone: Array) -> float:
-    """m. An other triple's weight is h over its chance to have been drawn."""
-    best_first = np.sort(scores[labels])[::-1]
-
-    def estimate(band: float, purity: float) -> float:
-        is_in = scores >= best_first[max(_SMALLEST_BAND, int(band * len(best_first))) - 1]
-        # Half a triple is added, since a band without any does not show that nothing is missing.
-        others = weights[is_in & ~labels].sum() + np.median(weights[is_in]) / 2
-        expected = missing_with_mirrors(_SHARES[:, None], lone[is_in & labels]).sum(1)
-        return float(np.interp(purity * others, expected, _SHARES))
-
-    level = min(1, estimate(_BANDS[-1], 1) / estimate(_WIDE_BAND, 1))
-    return min(estimate(band, _PURITY + (1 - _PURITY) * level**2) for band in _BANDS)
+def _bound(labels: Array, weights: Array, lone: Array) -> float:
+    """m ≤ h·U / P, for one band's triples. A weight is h over the chance to have been drawn."""
+    # Half a triple is added, since a band without any does not show that nothing is missing.
+    others = weights[~labels].sum() + np.median(weights) / 2
+    expected = missing_with_mirrors(_SHARES[:, None], lone[labels]).sum(1)
+    return float(np.interp(others, expected, _SHARES))
 
 
 def _share_without_mirror(graph: Graph) -> Array:

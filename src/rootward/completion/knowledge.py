@@ -79,7 +79,7 @@ class Knowledge:
 
     @cached_property
     def confidence(self) -> Confidence:
-        return estimate_confidence(self.graph, self.reranker.pointwise, self.obvious)
+        return estimate_confidence(self.graph, self.scorer, self.obvious)
 
 
 def fresh_model(trained: Trained) -> Model:
