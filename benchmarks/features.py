@@ -1,8 +1,9 @@
 """Calls against their arithmetic, on graphs and at dimensions that nothing was tuned on.
 
 A call's *arithmetic* is its pairs of a query and a candidate, at the rate of one large, even tile
-of the same model; a pair that is differentiated counts three times. That of `audit` also has its
-shortlists, at the rate of one full batch. growth.py times the ranker's other features.
+of the same model; a pair that is differentiated counts three times, and one that screening skips
+once. That of `audit` also has its shortlists, at the rate of one full batch.
+growth.py times the ranker's other features.
 """
 
 import os
@@ -22,6 +23,7 @@ from graphs import write_hierarchy, write_hub
 import rootward
 from rootward.completion.knowledge import Knowledge
 from rootward.graph.facts import both_directions
+from rootward.kernels.cpu.screening import _Screen
 from rootward.kernels.recorded.scoring import RecordedScorer
 from rootward.models import MODELS
 from rootward.models.embedding import Embedding
@@ -30,7 +32,7 @@ from rootward.progress import SILENT
 from rootward.reranking.pipeline import Pipeline
 from rootward.reranking.retriever import QUERIES_AT_ONCE
 from rootward.training.fitting import choose_model, fit_embedding
-from rootward.training.sampling import seeded
+from rootward.training.sampling import Batch, seeded
 from rootward.training.step import Stepper
 
 _IRI = "http://purl.example.org/an/ontology/with/a/long/and/deeply/nested/path/" * 3
@@ -69,11 +71,20 @@ def counting() -> Iterator[Counter]:
 
         return patch.object(owner, method, call)
 
+    def trained(batch: Batch, *_: object) -> int:
+        return len(batch.anchors) * batch.negatives.shape[1]
+
+    def scored(lookups: list, _: object, block: torch.Tensor) -> int:
+        return len(lookups[0].ids) * block.shape[1]
+
+    def screened(lookups: list, candidates: torch.Tensor, *_: object) -> int:
+        return len(lookups[0].ids) * len(candidates)
+
     with (
-        counted(
-            Stepper, "__call__", "trained", lambda b, *_: len(b.anchors) * b.negatives.shape[1]
-        ),
-        counted(RecordedScorer, "score", "scored", lambda q, *r: len(q[0].ids) * r[-1].shape[1]),
+        counted(Stepper, "__call__", "trained", trained),
+        counted(RecordedScorer, "score", "scored", scored),
+        counted(_Screen, "count_rivals", "scored", screened),
+        counted(_Screen, "keep_best", "scored", screened),
         counted(Pipeline, "scored", "shortlists", len),
     ):
         yield counts

@@ -36,6 +36,11 @@ def test_suggest_lists_the_facts_that_were_left_out_with_their_reasons(suggested
     assert suggested["confidence"][is_left_out].mean() > 5 * suggested["confidence"][20:].mean()
 
 
+def test_the_estimate_of_missing_facts_is_near_the_five_that_were_left_out(suggested):
+    """Rivals of the held-out facts score well while those are away, and must not count."""
+    assert 2 < suggested.attrs["missing_share"] * 637 < 15
+
+
 def test_suggest_lists_nothing_that_is_known_implied_or_contradicted(plants_model, suggested):
     for fact in suggested[["head", "relation", "tail"]].to_numpy()[::10]:
         assert plants_model.explain(*fact, progress=False)["status"] == "new"

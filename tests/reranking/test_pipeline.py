@@ -166,6 +166,13 @@ def test_an_extension_serves_answers_and_never_evaluation(own, tmp_path):
     assert extended.evaluate(progress=False)["mrr"] == own.record["test"]["mrr"]
 
 
+def test_a_relation_that_extend_adds_gets_path_rules(own):
+    copies = [(head, "within", tail) for head, relation, tail in FACTS if relation == "part_of"]
+    extended = own.extend(copies[1:], allow_new=True, progress=False)
+    reasons = extended.explain(*copies[0], progress=False)["reasons"]
+    assert any("this rule held" in reason for reason in reasons)
+
+
 def test_a_stated_negative_is_no_answer(own):
     (first,) = own.predict("leaf", "part_of", top=1, skip_implied=True).itertuples()
     rows = [{"head": first.head, "relation": "part_of", "tail": first.tail, "negated": "true"}]

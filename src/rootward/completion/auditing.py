@@ -109,7 +109,9 @@ def _table(knowledge: Knowledge, facts: Triples, scores: Array, rivals: Array) -
         known=np.ones(len(facts), bool),
         best_new_tail=spelled(graph.entities.labels_of, rivals[:, TAILS]),
         rival=spelled(graph.entities.ids_of, directed[:, 2]),
-        rival_side=[("tail", "head", None)[side] for side in np.where(has_rival, sides, 2)],
+        rival_side=[
+            ("tail", "head", None)[side] for side in np.where(has_rival, sides, 2).tolist()
+        ],
         reason=reasons.tolist(),
     )
 

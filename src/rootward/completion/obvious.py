@@ -33,8 +33,9 @@ class Obvious:
         self._is_a = [r for r, role in enumerate(roles) if role.hierarchy == "is_a"]
         self._is_transitive = np.array([bool(role.transitive) for role in roles])
         # For a hierarchy, one of its kind that points the other way; or −1.
-        by_way = {(o.hierarchy, o.upward): r for r, o in enumerate(roles) if o.hierarchy}
-        self._opposites = np.array([by_way.get((o.hierarchy, not o.upward), -1) for o in roles])
+        ways = [(role.hierarchy, role.upward) for role in roles]
+        by_way = {way: relation for relation, way in enumerate(ways) if way[0]}
+        self._opposites = np.array([by_way.get((kind, not upward), -1) for kind, upward in ways])
 
         self._index, size = graph.index(known), directed_count(len(roles))
         links = self._index.adjacency

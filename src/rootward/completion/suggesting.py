@@ -122,7 +122,7 @@ def _placements(
     if len(entities) > (most := _PLACED + _PLACED_PER_ROW * top):
         # Those that the limits name come first.
         named = [np.isin(entities, limit) for limit in limits[1:] if limit is not None]
-        times_named = sum(named, np.zeros(len(entities)))
+        times_named = np.sum([np.zeros(len(entities)), *named], axis=0)
         entities = entities[np.argsort(-times_named, kind="stable")[:most]]
         notes.append(f"Of the terms that have no facts, {most:,} were tried. `place` takes any.")
     facts, chances, reasons = place_entities(ranked, entities, limits.relations, 3, reporter)
