@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from rootward.kernels.cpu.lanes import WIDE, WIDTH
 from rootward.kernels.cpu.values import Vector, compute
 
 # |sin(x/2)| ≈ z / PHASE_SCALE − PHASE_OFFSET, where z is from `_phase`. This is the minimax fit of
@@ -21,7 +22,9 @@ class IntegerTerm(NamedTuple):
     # add(total, q, t) adds the terms of `steps` vectors of each side to the 32-bit totals.
     add: Callable[[Vector, Sequence[Vector], Sequence[Vector]], Vector]
     steps: int
-    registers: int  # of candidates, in a register tile
+    # A register tile, in queries and candidates. The sizes are those that were fastest on AVX2.
+    rows: int
+    lanes: int
 
 
 class _Shorts(NamedTuple):
@@ -92,8 +95,8 @@ def _phase(total: Vector, q: Sequence[Vector], t: Sequence[Vector]) -> Vector:
     return total.bitwise("add", three.dot(three.filled(1)))
 
 
-PRODUCT = IntegerTerm(_product, steps=1, registers=2)
-PHASE = IntegerTerm(_phase, steps=3, registers=1)
+PRODUCT = IntegerTerm(_product, steps=1, rows=6, lanes=2 * WIDTH)
+PHASE = IntegerTerm(_phase, steps=3, rows=1, lanes=WIDE)
 
 
 def padded_width(term: IntegerTerm, width: int) -> int:

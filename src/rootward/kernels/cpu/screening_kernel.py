@@ -35,7 +35,7 @@ from rootward.kernels.cpu.values import (
 from rootward.kernels.interface import Known
 from rootward.kernels.recorded.symbols import Op, Store, Symbol, constant, in_order, load
 
-_ROWS = 6  # the queries of a register tile
+_ROWS = 6  # the queries of a tile, which is a multiple of every term's rows
 _CHUNK = 128  # the most candidates in a chunk
 _CHUNK_INTEGERS = 1 << 17  # 256 kB stay in the second-level cache
 _ROUND = 1.5 * 2**23  # adding it leaves round(x) in a float's lowest bits
@@ -285,16 +285,24 @@ class ScreeningKernel:
         """One integer sum of a tile of queries with a chunk, as floats (_ROWS, chunk)."""
         term, depth = self._sums[number].term, self._starts[-1] // 2
         start, stop = self._starts[number] // 2, self._starts[number + 1] // 2
-        for j in loop(0, count, term.registers * WIDTH):
-            columns = [j + register * WIDTH for register in range(term.registers)]
-            totals = [[zeros() for _ in columns] for _ in range(_ROWS)]
-            for k in loop(start, stop, term.steps):
-                steps = [k + step for step in range(term.steps)]
-                ts = [[panels[Span(c * depth + s * WIDTH, WIDTH)] for s in steps] for c in columns]
-                for row, of_row in enumerate(totals):
-                    q = [spread(tile.number(row * depth + s), WIDTH) for s in steps]
-                    for total, t in zip(of_row, ts, strict=True):
+
+        def candidates(j: Index, k: Index, lanes: int) -> Vector:
+            """Column k of that many candidates from j on, which may span several panels."""
+            if lanes == WIDTH:
+                return panels[Span(j * depth + k * WIDTH, WIDTH)]
+            left, right = (candidates(j + half, k, lanes // 2) for half in (0, lanes // 2))
+            return left.shuffled(range(lanes), right)
+
+        for j in loop(0, count, term.lanes):
+            for top in loop(0, _ROWS, term.rows):
+                totals = [zeros(term.lanes) for _ in range(term.rows)]
+                for k in loop(start, stop, term.steps):
+                    steps = [k + step for step in range(term.steps)]
+                    t = [candidates(j, step, term.lanes) for step in steps]
+                    for row, total in enumerate(totals):
+                        query = tile + (top + row) * depth
+                        q = [spread(query.number(step), term.lanes) for step in steps]
                         total.value = term.add(total.value, q, t)
-            for row, of_row in enumerate(totals):
-                for column, total in zip(columns, of_row, strict=True):
-                    out[Span(row * self._chunk + column, WIDTH)] = integers.to_float(total.value)
+                for row, total in enumerate(totals):
+                    span = Span((top + row) * self._chunk + j, term.lanes)
+                    out[span] = integers.to_float(total.value)
