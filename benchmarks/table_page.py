@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from statistics import mean
 from typing import Any
 
-from table_rows import ABLATIONS, AT_32, BEST_AT_32, FILES, LARGE, ROWS, SEEDS, SWEEP
+from table_rows import (
+    ABLATIONS,
+    AT_32,
+    BEST_AT_32,
+    BEST_LARGE,
+    BEST_LARGE_TARGET,
+    FILES,
+    LARGE,
+    PAPER,
+    ROWS,
+    SEEDS,
+    SWEEP,
+)
 
 Measured = dict[str, dict[str, Any]]
 
@@ -41,8 +53,13 @@ def _results(measured: Measured, names: Iterable[str], published: bool = True) -
         row, ours = ROWS[name], measured[name]
         cells = [f"`{name}`", ours["valid"], ours["mrr"], ours["hits@10"], f"{ours['seconds']} s"]
         if published:
-            cells += [row.published if row.checked else None]
-            cells += [_judged(ours["mrr"], row.published - 0.003)]
+            target = (
+                BEST_LARGE_TARGET if name == BEST_LARGE else row.published and row.published - 0.003
+            )
+            cells += [
+                row.published if row.checked else None,
+                target and _judged(ours["mrr"], target),
+            ]
         rows.append(cells)
     header = "Row | Validation MRR | Test MRR | Hits@10 | Time"
     return _table(header + " | Published MRR | Target" * published, rows)
@@ -110,7 +127,8 @@ def page(measured: Measured) -> str:
     sections = {
         "32 dimensions": _results(measured, at_32),
         "The best at 32 dimensions, over three seeds": _seeds(measured),
-        "Large models": _results(measured, LARGE),
+        "Large models": _results(measured, [*LARGE, BEST_LARGE]),
+        "With `--recipe paper`": _results(measured, PAPER),
         "HAKE's ablation": _results(measured, ABLATIONS, published=False),
         "Test MRR by dimension, on WN18RR": _sweep(measured),
         "Hits@10 by relation, on WN18RR at 32 dimensions": _by_relation(measured),

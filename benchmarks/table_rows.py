@@ -35,7 +35,19 @@ LARGE = {
     "wn18rr/mode-500": 0.472,
     "wn18rr/rotate-500": 0.476,
     "wn18rr/roth-500": 0.496,
+    "wn18rr/refh-500": 0.461,
+    "wn18rr/atth-500": 0.486,
     "fb15k-237/hake-1000": 0.346,
+    "fb15k-237/roth-500": 0.344,
+    "fb15k-237/atth-500": 0.348,
+}
+# The best embedding on FB15k-237, and its target within 20 minutes.
+BEST_LARGE, BEST_LARGE_TARGET = "fb15k-237/complex-320", 0.365
+# The authors' own training. The last row keeps each query's entity in its negatives.
+PAPER = {
+    "wn18rr/roth-32/paper": ({}, 0.473),
+    "wn18rr/rote-32/paper": ({}, 0.455),
+    "wn18rr/roth-32/paper-own-anchors": ({"corrupt_anchors": False, "negatives": 50}, None),
 }
 # At 128 dimensions, where they cost a quarter of what the paper's 500 would.
 ABLATIONS = {
@@ -66,6 +78,9 @@ def _rows() -> dict[str, Row]:
             rows |= _row(f"{graph}/{BEST_AT_32[graph][0]}-32/seed-{seed}", {"seed": seed})
     for name, published in LARGE.items():
         rows |= _row(name, {}, published)
+    rows |= _row(BEST_LARGE)
+    for name, (settings, published) in PAPER.items():
+        rows |= _row(name, {"recipe": "paper"} | settings, published)
     for name, settings in ABLATIONS.items():
         rows |= _row(name, settings)
     return rows | _row("wn18rr/roth-32/fixed-c", {"curvature": 1.0})

@@ -30,7 +30,7 @@ def train(row: Row, data: Path, **where: Any) -> dict[str, Any]:
     on_one_core = where["threads"] == 1 and not torch.cuda.is_available()
     clock = time.process_time if on_one_core else time.perf_counter
     started = clock()
-    model = rootward.train(graph, recipe="best", progress=False, **row.settings | where)
+    model = rootward.train(graph, progress=False, **{"recipe": "best"} | row.settings | where)
     seconds, record, settings = clock() - started, model.record, model.settings
     measured = {
         "valid": round(record["valid"]["mrr"], 4),
