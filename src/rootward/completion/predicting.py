@@ -98,7 +98,7 @@ def score_columns(trained: Trained, facts: Triples) -> dict[str, Any]:
     return {"score": scores, "embedding_score": plain, "known": is_known, "implied": scores > LIMIT}
 
 
-def spelled(spell: Callable[[Integers], list[str]], entities: Integers) -> list[str | None]:
+def spelled(spell: Callable[[np.ndarray], list[str]], entities: np.ndarray) -> list[str | None]:
     """The entities' ids or names, and None for a negative number, which marks no entity."""
     texts = spell(np.maximum(entities, 0))
     return [text if entity >= 0 else None for entity, text in zip(entities, texts, strict=True)]

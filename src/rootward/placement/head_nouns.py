@@ -37,7 +37,8 @@ class HeadNouns:
 
         def matches(pairs: tuple[tuple[str, str], ...]) -> Array:
             left, right, rows = search.vectors, self._vectors, queries[:, 0]
-            return np.any([products(left[a], right[b], rows, candidates) for a, b in pairs], axis=0)
+            weights = [products(left[a], right[b], rows, candidates) for a, b in pairs]
+            return np.asarray(np.any(weights, axis=0))
 
         is_parent = queries[:, 1:] == self._parent
         return np.asarray(_PENALTY * (is_parent & matches(_AS_MODIFIER) & ~matches(_AS_HEAD)))
