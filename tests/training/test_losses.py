@@ -75,10 +75,11 @@ def test_with_corrupted_anchors_a_negative_shares_only_the_relation(group_size):
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
 
 
-def test_frequent_negatives_estimate_the_softmax_over_all_entities():
+@pytest.mark.parametrize("share", [0.0, 0.7])
+def test_cross_entropy_estimates_the_softmax_in_which_all_answers_score_alike(share):
     entities = 300
     values = {"loss": "cross-entropy", "negatives": 200, "batch_size": 4000, "group_size": 4}
-    settings = rootward.Settings(model="distmult", dim=DIM, frequent_negatives=0.7, **values)
+    settings = rootward.Settings(model="distmult", dim=DIM, frequent_negatives=share, **values)
     settings = settings.changed(initial_scale=0.6, anchor_handicap=None)
     embedding = Embedding.initial(MODELS["distmult"](settings), entities, 1, seeded(0))
     entity, relation = embedding.tables.values()
@@ -93,10 +94,10 @@ def test_frequent_negatives_estimate_the_softmax_over_all_entities():
     scores = (entity[batch.anchors] * relation[batch.relations]) @ entity.T
     answers, starts, stops = batch.known
     for row, answer, start, stop in zip(scores, batch.answers, starts, stops, strict=True):
-        others = answers[start:stop].long()
-        row[others[others != answer]] = -torch.inf
-    exact = float(batch.weights @ cross_entropy(scores, batch.answers, reduction="none"))
+        row[answers[start:stop].long()] = float(row[answer])
+    losses = cross_entropy(scores, batch.answers, reduction="none") - (stops - starts).log()
+    exact = float(batch.weights @ losses)
 
     corrected = Stepper(embedding, log_expected=sampler.log_expected).gradients(batch).loss
     assert corrected == pytest.approx(exact, abs=0.03)
-    assert Stepper(embedding).gradients(batch).loss != pytest.approx(exact, abs=0.1)
+    assert Stepper(embedding).gradients(batch).loss != pytest.approx(exact, abs=0.06)

@@ -104,9 +104,9 @@ class Sampler:
         self._near = min(math.ceil(settings.near_negatives * group_size), self._width // 2)
         is_sampled_softmax = self._draws_negatives and settings.loss == "cross-entropy"
         self._frequent = int(settings.frequent_negatives * self._width) * is_sampled_softmax
-        # ln of how often each entity is expected among a group's negatives, where that varies.
+        # ln of how often each entity is expected among a group's negatives.
         self.log_expected: Tensor | None = None
-        if self._frequent:
+        if is_sampled_softmax:
             frequencies = np.bincount(index.answers, minlength=entities) / len(index.answers)
             expected = self._frequent * frequencies + (self._width - self._frequent) / entities
             self.log_expected = on_device(np.log(expected, dtype=np.float32))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rootward.kernels.cpu.scoring import CpuScorer
-from rootward.kernels.interface import OWN_COLUMNS, Lookup
+from rootward.kernels.interface import OWN_COLUMNS, Known, Lookup
 from rootward.models.base import Kind, predicts_relations
 from rootward.models.embedding import Embedding
 from rootward.training.corrupted_anchors import loss_with_copies, with_corrupted_copies
@@ -36,22 +36,18 @@ def differentiate(
 ) -> Gradients:
     """The batch's negatives are in rows `negatives[slots]` of the entity table.
 
-    With the sampler's `log_expected`, Σ exp(score) over the negatives estimates that over all
-    entities (the log Q correction of sampled softmax).
-
-    `FusedStep` does the same for the plain loss. `Stepper.fused` must know of any other.
+    `log_expected` is the sampler's. `FusedStep` does the same as this for the plain losses, and
+    `Stepper.fused` must know of any other.
     """
     settings, kernels = embedding.model.settings, embedding.kernels
-    block = slots.view_as(batch.negatives)
+    block, known = slots.view_as(batch.negatives), batch.known
     if settings.corrupt_anchors:
         batch, block = with_corrupted_copies(batch, negatives, block)
     lookups = embedding.lookups(batch.anchors, batch.relations)
     scores, pullback = embedding.scorer.differentiate(lookups, batch.answers, negatives, block)
     scores[:, 1].sub_(batch.handicaps)
-    if log_expected is not None:
-        # (1 or 2 with corrupted copies, groups, queries of a group, columns)
-        by_group = scores.view(-1, len(batch.negatives), len(scores) // len(block), scores.shape[1])
-        by_group[..., OWN_COLUMNS:].sub_(log_expected[batch.negatives][:, None])
+    if settings.loss == "cross-entropy":
+        _estimate_full_softmax(scores, batch.negatives, known, log_expected)
     if settings.corrupt_anchors:
         loss, gradient = loss_with_copies(embedding, batch, scores)
     else:
@@ -64,6 +60,20 @@ def differentiate(
     if settings.relation_prediction and predicts_relations(embedding.model):
         loss = loss + relation_loss(embedding, batch, rows, gradients)
     return Gradients(loss, rows, gradients)
+
+
+def _estimate_full_softmax(
+    scores: Tensor, negatives: Tensor, known: Known, log_expected: Tensor | None
+) -> None:
+    """Shift the scores, so that Σ exp(score) estimates the sum over all entities."""
+    # A query's k answers are masked, so the positive stands for them all: k·exp(s) = exp(s + ln k).
+    # Without this, missing answers are pushed down k times as hard, and long runs overfit.
+    size = len(known.start)
+    scores[:size, 0].add_((known.stop - known.start).log())
+    if log_expected is not None:  # the log Q correction: divide by each negative's expected count
+        # (1, or 2 with corrupted copies; groups; queries of a group; columns)
+        by_group = scores.view(-1, len(negatives), size // len(negatives), scores.shape[1])
+        by_group[..., OWN_COLUMNS:].sub_(log_expected[negatives][:, None])
 
 
 class Stepper:
@@ -84,7 +94,7 @@ class Stepper:
         """The step as one native call, for a traced formula on the CPU with no other loss."""
         embedding, settings = self.embedding, self.embedding.model.settings
         has_other_loss = settings.relation_prediction or settings.corrupt_anchors
-        if has_other_loss or self._log_expected is not None:
+        if has_other_loss or settings.loss == "cross-entropy":
             return None
         if not isinstance(embedding.scorer, CpuScorer):
             return None
