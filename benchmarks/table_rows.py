@@ -42,7 +42,7 @@ LARGE = {
     "fb15k-237/atth-500": 0.348,
 }
 # The best embedding on FB15k-237, and its target within 20 minutes.
-BEST_LARGE, BEST_LARGE_TARGET = "fb15k-237/complex-320", 0.365
+BEST_LARGE, BEST_LARGE_TARGET = "fb15k-237/complex-400", 0.365
 # The authors' own training. The last row keeps each query's entity in its negatives.
 PAPER = {
     "wn18rr/roth-32/paper": ({}, 0.473),
