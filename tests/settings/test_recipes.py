@@ -34,6 +34,9 @@ def test_a_benchmarks_own_values_go_to_no_other_graph():
     assert filled(alike, "hake", recipe="best").dim == 256
     short = {"recipe": "best", "dim": 8}
     assert filled(WN18RR, "roth", **short) == filled(alike, "roth", **short)
+    assert filled(WN18RR, "refh", recipe="best") == filled(alike, "refh", recipe="best")
+    assert filled(WN18RR, "roth", recipe="best").regularisation
+    assert not filled(WN18RR, "roth", recipe="best", dim=64).regularisation
 
 
 @pytest.mark.parametrize(("model", "factor"), [("roth", "bias_rate"), ("hake", "map_rate")])

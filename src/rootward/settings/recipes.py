@@ -2,8 +2,10 @@
 
 import math
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import Any, NamedTuple
 
 from rootward.errors import SettingsError
@@ -42,14 +44,15 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
     """Fill in the settings that were not given from the recipe. The model must be given."""
     model, user = given.model, given.given()
 
-    def layers(recipe: str, *graphs: str | None) -> dict[str, Any]:
+    def layers(recipes: Iterable[str], graphs: Iterable[str | None]) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        for graph in graphs:
+        for recipe, graph, name in product(recipes, graphs, ("all", family, model)):
             tables = _recipes()[recipe].get(graph, {})
-            for name in ("all", family, model):
-                for table in (dict(tables[key]) for key in tables if name in key.split()):
-                    if table.pop("from_dim", 0) <= user.get("dim", math.inf):
-                        found |= table
+            for table in (dict(tables[key]) for key in tables if name in key.split()):
+                dim = (found | user).get("dim", 0)
+                at_dim = table.pop("at_dim", {}).get(str(dim), {})
+                if table.pop("from_dim", 0) <= dim:
+                    found |= table | at_dim
         return {name: None if value == "none" else value for name, value in found.items()}
 
     if given.recipe == "paper":
@@ -59,14 +62,14 @@ def complete(given: Settings, family: str, shape: Shape) -> Settings:
                 f"The authors' settings for {model} are not on record. The paper recipe is for "
                 f"{', '.join(covered)}. Use --recipe best."
             )
-        values = layers("paper", "any", shape.benchmark) | user
+        values = layers(["paper"], ["any", shape.benchmark]) | user
         steps = values.pop("steps", 0)
         values.setdefault("epochs", math.ceil(steps * values["batch_size"] / (2 * shape.facts)))
         return Settings(**values)
 
     size = "small" if shape.facts < _SMALL else None
     graphs = "any", "sparse" if shape.is_sparse else "dense", size, shape.benchmark
-    values = layers("fast", *graphs) | (layers("best", *graphs) if given.recipe == "best" else {})
+    values = layers(["fast", "best"] if given.recipe == "best" else ["fast"], graphs)
     return Settings(**_derive(values | user, shape))
 
 
