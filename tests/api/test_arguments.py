@@ -137,8 +137,7 @@ def test_a_model_setting_is_called_unused_only_if_it_changes_nothing(name):
     numbers = ["margin", "curvature", "modulus_weight", "phase_weight", "initial_scale"]
     others |= dict.fromkeys([*numbers, "bias_rate", "map_rate", "phase_rate", "weight_rate"], 0.3)
     ignored = {key for key, value in others.items() if outcome(**{key: value}) == outcome()}
-    # Relation prediction is a loss, which changes no score.
-    assert unused_settings(random_embedding(name).model).keys() - {"relation_prediction"} == ignored
+    assert unused_settings(random_embedding(name).model).keys() & others.keys() == ignored
 
 
 def test_a_models_own_settings_can_be_given_again(sample_model):
