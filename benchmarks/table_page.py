@@ -22,14 +22,14 @@ Measured = dict[str, dict[str, Any]]
 
 _INTRODUCTION = """# The papers' tables
 
-`python benchmarks/tables.py DATA [ROW …]` trains the rows with `--recipe best`, and writes this
+`python benchmarks/tables.py DATA [ROW …]` trains the rows, with `--recipe best` unless stated, and writes this
 page. A row may be a pattern, such as `'wn18rr/*-32'`; by default all are trained.
 [Results](results.md) describes `DATA`, and says which of the papers' claims showed.
 
 Figures are filtered, with both sides pooled, on all test facts; seed 0 unless one is named. A
 target is the published MRR less .003. Where that figure was not checked against its source, only
 the target is given. Times cover training, validation and the final ranking. On one thread they are
-processor time."""
+processor time. A row without a time was trained by version 0.1, with the same settings."""
 
 
 def _table(header: str, rows: Iterable[Iterable[Any]]) -> str:
@@ -44,14 +44,15 @@ def _cell(value: Any) -> str:
 
 
 def _judged(value: float, target: float) -> str:
-    return f"{_cell(target)}: {'met' if round(value, 3) >= round(target, 3) else '**missed**'}"
+    return f"{_cell(target)}: {'met' if value >= round(target, 3) else '**missed**'}"
 
 
 def _results(measured: Measured, names: Iterable[str], published: bool = True) -> str:
     rows = []
     for name in filter(measured.get, names):
         row, ours = ROWS[name], measured[name]
-        cells = [f"`{name}`", ours["valid"], ours["mrr"], ours["hits@10"], f"{ours['seconds']} s"]
+        taken = f"{ours['seconds']} s" if "seconds" in ours else None
+        cells = [f"`{name}`", ours["valid"], ours["mrr"], ours["hits@10"], taken]
         if published:
             target = (
                 BEST_LARGE_TARGET if name == BEST_LARGE else row.published and row.published - 0.003

@@ -142,6 +142,7 @@ def test_every_option_that_the_manual_names_exists():
             name for option in command.params for name in option.opts + option.secondary_opts
         }
     of_other_programs = {"--changes-format", "--nnodes", "--node-rank", "--master-addr"}
+    of_other_programs |= {"--terms", "--commands", "--earlier"}  # the benchmarks
     for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         named = set(re.findall(r"`(?:rootward [^`]*?)?(--[a-z-]+)", page.read_text("utf-8")))
         assert named - options - of_other_programs == set(), page.name

@@ -115,7 +115,7 @@ def test_mistakes_name_their_cause(sample_model, call, message):
         ({"dim": 0}, "dim=0"),
         ({"dim": 31}, "even"),
         ({"learning_rate": np.nan}, "finite"),
-        ({"model": "rote", "recipe": "paper"}, "not on record"),
+        ({"model": "mure", "recipe": "paper"}, "not on record"),
         ({"resume": True}, "needs out"),
     ],
 )

@@ -189,7 +189,7 @@ def in_two_processes(work):
 
     @dataclass(frozen=True)
     class Group(ProcessGroup):
-        def gather(self, value):
+        def gather(self, value, group=None):
             board[self.rank] = value
             barrier.wait()
             values = list(board)
@@ -242,7 +242,7 @@ def spoiled(name, spoil):
     ("name", "spoil", "noticed"),
     [
         ("mask_known", lambda *_: None, "losses|weights"),
-        ("loss", lambda loss, *given: (loss(*given)[0], 1.2 * loss(*given)[1]), "weights"),
+        ("loss", lambda loss, *given: (loss(*given)[0], 1.2 * loss(*given)[1]), "losses|weights"),
         ("count_rivals", lambda count, *given: count(*given) + 0.5, "ranks"),
     ],
 )

@@ -73,7 +73,7 @@ def _estimate_full_softmax(
     if log_expected is not None:  # the log Q correction: divide by each negative's expected count
         # (1, or 2 with corrupted copies; groups; queries of a group; columns)
         by_group = scores.view(-1, len(negatives), size // len(negatives), scores.shape[1])
-        by_group[..., OWN_COLUMNS:].sub_(log_expected[negatives][:, None])
+        by_group[..., OWN_COLUMNS:].sub_(log_expected.take(negatives)[:, None])
 
 
 class Stepper:
