@@ -22,8 +22,8 @@ Measured = dict[str, dict[str, Any]]
 
 _INTRODUCTION = """# The papers' tables
 
-`python benchmarks/tables.py DATA [ROW …]` trains the rows, with `--recipe best` unless stated, and writes this
-page. A row may be a pattern, such as `'wn18rr/*-32'`; by default all are trained.
+`python benchmarks/tables.py DATA [ROW …]` trains the rows, with `--recipe best` unless stated,
+and writes this page. A row may be a pattern, such as `'wn18rr/*-32'`; by default all are trained.
 [Results](results.md) describes `DATA`, and says which of the papers' claims showed.
 
 Figures are filtered, with both sides pooled, on all test facts; seed 0 unless one is named. A
