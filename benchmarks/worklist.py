@@ -11,7 +11,8 @@ from placement import RELEASES
 
 import rootward
 from rootward.completion.predicting import fact_table
-from rootward.evaluation.protocol import evaluate
+from rootward.evaluation.ranking import rank
+from rootward.graph.facts import both_directions
 from rootward.graph.graph import Graph
 
 COLUMNS = ["head", "relation", "tail"]
@@ -141,11 +142,10 @@ def extend(data: Path) -> None:
         numbers = np.column_stack(
             [pd.Index(i).get_indexer(asked[c]) for i, c in zip(ids, COLUMNS, strict=True)]
         )
-        mrrs.append(
-            evaluate(
-                model._trained.embedding, graph, numbers[(numbers >= 0).all(1)].astype(np.int32)
-            )["mrr"]
-        )
+        # `evaluate` leaves added facts out of its filter, so both models are ranked here.
+        unseen = numbers[(numbers >= 0).all(1)].astype(np.int32)
+        known = graph.index(np.concatenate((graph.triples, unseen)))
+        mrrs.append(np.mean(1 / rank(model._trained.embedding, both_directions(unseen), known)))
     report(
         "extend on CoDEx-S, share of retraining's MRR",
         mrrs[0] / mrrs[1],
